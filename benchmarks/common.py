@@ -1,0 +1,44 @@
+"""What the benchmarks share: the task data, and tables in Markdown."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+import seqembed as se
+
+
+def task_folder(name: str) -> Path:
+    if "SEQEMBED_DATA" not in os.environ:
+        sys.exit("Set SEQEMBED_DATA to the folder that holds tasks/. See docs/benchmarks.md.")
+    return Path(os.environ["SEQEMBED_DATA"], "tasks", name)
+
+
+def task_table(name: str, table: str) -> pd.DataFrame:
+    return pd.read_parquet(task_folder(name) / f"{table}.parquet")
+
+
+def task_corpus(name: str, attributes: bool = True) -> se.Corpus:
+    events = task_table(name, "events")
+    values = list(events.select_dtypes("number"))
+    return se.Corpus.from_events(
+        events, values=values, attributes=task_table(name, "attributes") if attributes else None
+    )
+
+
+def print_header(*names: str) -> None:
+    print_row(names)
+    print("|" + "---|" * len(names), flush=True)
+
+
+def print_row(cells: Iterable[object]) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
+
+
+def chosen(default: Sequence[str]) -> Sequence[str]:
+    """The names on the command line, or else all."""
+    return sys.argv[1:] or default

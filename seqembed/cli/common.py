@@ -1,0 +1,56 @@
+"""Options and steps that several commands share."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import InputError
+
+Seed = Annotated[int, typer.Option(min=0, help="One seed gives one result.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bars.")]
+TABLES = (".csv", ".tsv", ".parquet")
+
+
+def output_option(help: str) -> Any:
+    return typer.Option("--output", "-o", help=help, show_default=False)
+
+
+def check_output(path: Path, inputs: Iterable[str | Path | None], suffixes: Sequence[str] = ()) -> None:
+    """Refuse before the work starts what would fail, or destroy an input, after it."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"The output's name must end in {', '.join(suffixes)}; got {path}.")
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: it must name a file in a folder that exists and may be written to.")
+    for source in filter(None, inputs):
+        is_read = path.resolve().match(str(Path(source).resolve())) or (
+            suffixes and Path(source).resolve() in path.resolve().parents
+        )
+        if is_read or path.resolve() == Path(source).resolve():
+            raise InputError(f"The output {path} would replace, or become part of, the input {source}. Choose another.")
+
+
+def load_model(path: Path, *kinds: str) -> Any:
+    from ..estimators.base import load
+
+    model = load(path)
+    if type(model).__name__ not in kinds:
+        raise InputError(f"{path} holds a {type(model).__name__}; this command needs a {' or '.join(kinds)}.")
+    return model
+
+
+def import_keras_quietly() -> None:
+    """TensorFlow writes its start-up notes straight to the descriptor, before any log level applies."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as sink:
+            os.dup2(sink.fileno(), 2)
+        import_module("seqembed.networks.training").has_gpu()
+    finally:
+        os.dup2(original, 2)
+        os.close(original)

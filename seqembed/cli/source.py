@@ -1,0 +1,93 @@
+"""The options of every command that reads events."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..data.corpus import Corpus
+
+logger = logging.getLogger(__name__)
+
+
+def _option(help: str, *names: str, panel: str = "Columns", **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel, show_default=False, **more)
+
+
+@dataclass
+class Source:
+    events: Annotated[str, typer.Argument(help="A row per event: a CSV, Parquet or JSON Lines file, glob or folder.")]
+    id: Annotated[str | None, _option("The column that names the sequence. Default: id.")] = None
+    item: Annotated[str | None, _option("The column that names the action. Default: item.")] = None
+    time: Annotated[str | None, _option("The column to order by, or 'none'. Default: time, if there is one.")] = None
+    value: Annotated[list[str] | None, _option("A numeric event column. Repeat for more.")] = None
+    attributes: Annotated[str | None, _option("A table with a row per id.", metavar="FILE")] = None
+    attribute: Annotated[list[str] | None, _option("An attribute to use. Repeat for more. Default: all.")] = None
+    categorical: Annotated[list[str] | None, _option("An attribute that only looks numeric. Repeat for more.")] = None
+    session_gap: Annotated[str | None, _option("Split an id's events after a longer pause, such as 30min.")] = None
+    encoding: Annotated[str, _option("Of text files. Default: utf-8.", panel="Spelling")] = "utf-8"
+    decimal: Annotated[str | None, _option("The decimal mark: '.' or ','.", panel="Spelling")] = None
+    day_first: Annotated[
+        bool | None, _option("How to read 03/04/2021.", "--day-first/--month-first", panel="Spelling")
+    ] = None
+    time_format: Annotated[str | None, _option("Such as '%d.%m.%Y %H:%M'.", panel="Spelling")] = None
+
+    @property
+    def paths(self) -> list[str | Path | None]:
+        return [self.events, self.attributes]
+
+    @property
+    def spelling(self) -> dict[str, Any]:
+        return {"encoding": self.encoding, "decimal": self.decimal, "day_first": self.day_first}
+
+    def read(self, model: Any = None) -> "Corpus":
+        """Read the events. A model supplies the columns that no option names."""
+        from ..data.corpus import Corpus
+
+        options = {} if model is None else dict(model.columns_)
+        if model is not None:
+            options["categorical"] = list(model.features_.categories) if self.attributes else []
+            options["attribute_columns"] = model.features_.attribute_names
+            if options.get("time") is None:
+                options["time"] = "auto" if not model.columns_ else None
+        given = {
+            "id": self.id,
+            "item": self.item,
+            "time": self.time,
+            "values": self.value,
+            "attribute_columns": self.attribute,
+            "categorical": self.categorical,
+            "session_gap": self.session_gap,
+        }
+        options |= {name: value for name, value in given.items() if value}
+        if (self.time or "").lower() == "none":
+            options["time"] = None
+        if (self.attribute or self.categorical) and not self.attributes:
+            raise InputError("--attribute and --categorical choose columns of a table: give it with --attributes FILE.")
+        corpus = Corpus.from_events(
+            self.events, attributes=self.attributes, time_format=self.time_format, **self.spelling, **options
+        )
+        logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
+        return corpus
+
+
+def reads_events(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread a command's first parameter, a `Source`, into options."""
+
+    @wraps(command)
+    def spread(**options: Any) -> None:
+        command(Source(**{field.name: options.pop(field.name) for field in fields(Source)}), **options)
+
+    own = list(inspect.signature(command).parameters.values())[1:]
+    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*inspect.signature(Source).parameters.values(), *own)]
+    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread.__annotations__ = {one.name: one.annotation for one in parameters}
+    return spread

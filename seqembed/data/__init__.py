@@ -1,0 +1,1 @@
+"""Reading, `Corpus`, encoding and batching. Nothing here knows of models."""

@@ -1,0 +1,117 @@
+"""A row of attributes per sequence. Each column is a category, a number or a date."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError
+from .arrays import Array
+from .cells import Spelling, as_numbers, as_text, decoded, is_number, is_text, number_spellings, to_arrow
+from .cells import without_placeholders as present
+from .names import plain
+from .tables import Table
+from .times import DATE, NO_TIME, as_times
+
+logger = logging.getLogger(__name__)
+Kind = Literal["category", "number", "date"]
+MAX_COLUMNS = 2_000
+_NEVER_FEATURES = ("label", "split", "cutoff")
+
+
+@dataclass(frozen=True)
+class Column:
+    """The cells as they came, so that a model can read them as categories whatever they looked like here."""
+
+    kind: Kind
+    cells: pa.Array
+    numbers: Array | None = None  # dates as seconds since 1970; NaN is missing
+
+    def take(self, rows: Array) -> "Column":
+        """Row -1 is a missing value."""
+        cells = self.cells.take(pa.array(rows, mask=rows < 0))
+        if self.numbers is None:
+            return Column(self.kind, cells)
+        numbers = np.full(len(rows), np.nan)
+        numbers[rows >= 0] = self.numbers[rows[rows >= 0]]
+        return Column(self.kind, cells, numbers)
+
+    def text(self) -> pa.Array:
+        """Categories, with every spelling of true and false as one."""
+        text = pc.utf8_trim_whitespace(as_text(self.cells))
+        lower = pc.utf8_lower(text)
+        return pc.if_else(pc.match_substring_regex(lower, "^(true|false)$"), lower, text)
+
+    def to_series(self) -> pd.Series:
+        if self.numbers is None:
+            return self.text().to_pandas()
+        return pd.Series(pd.to_datetime(self.numbers, unit="s") if self.kind == "date" else self.numbers)
+
+
+Attributes = dict[str, Column]
+
+
+def read_attributes(
+    table: Table, id_column: str | None, chosen: Sequence[str] | None, categorical: Sequence[str]
+) -> Attributes:
+    """The ``chosen`` columns; by default all but the id, a label, a split, a cutoff and a saved row index."""
+    if chosen is None:
+        chosen = [name for name in table.data.column_names if name != id_column]
+        left_out = [
+            name
+            for name in chosen
+            if plain(name) in ("", *_NEVER_FEATURES) or name.startswith(("Unnamed: ", "__index_level_"))
+        ]
+        if left_out:
+            logger.info("Not used as attributes: %s.", ", ".join(map(repr, left_out)))
+        chosen = [name for name in chosen if name not in left_out]
+    if len(chosen) > MAX_COLUMNS:
+        raise InputError(f"{table.title} has {len(chosen):,} attribute columns; the limit is {MAX_COLUMNS:,}.")
+    marked = {table.resolve(name, "categorical= (--categorical)") for name in categorical}
+    names = [table.resolve(name, "attribute_columns= (--attribute)") for name in chosen]
+    return {name: typed(table.data[name], name, table.spelling, name in marked) for name in names}
+
+
+def typed(cells: Any, name: str, spelling: Spelling, categorical: bool = False) -> Column:
+    cells = to_arrow(cells)
+    categorical = categorical or pa.types.is_dictionary(cells.type)
+    cells = decoded(cells)
+    if pa.types.is_nested(cells.type):
+        raise InputError(f"Attribute {name!r} holds lists or records. Give one plain value per row.")
+    kind = "category" if categorical else _kind(cells, name)
+    if kind == "number":
+        return Column(kind, cells, as_numbers(cells, name, spelling))
+    if kind == "date":
+        times = as_times(cells, name, spelling)
+        return Column(kind, cells, np.where(times == NO_TIME, np.nan, times / 1e6))
+    return Column(kind, cells)
+
+
+def _kind(cells: pa.Array, name: str) -> Kind:
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return "date"
+    if pa.types.is_integer(cells.type) and (pc.max(cells).as_py() or 0) >= 10**15:
+        return "category"
+    if is_number(cells) or pa.types.is_duration(cells.type):
+        return "number"
+    if not is_text(cells) or not len(distinct := present(cells.unique()).drop_null()):
+        return "category"
+    numeric = max(number_spellings(distinct)[1].values(), key=lambda fits: pc.sum(fits).as_py())
+    if pc.any(pc.match_substring_regex(distinct, r"^(0\d+|\d{16,})$")).as_py():
+        return "category"  # codes, such as 007, that a number would not keep
+    tests: dict[Kind, Any] = {"number": numeric, "date": pc.match_substring_regex(distinct, DATE)}
+    for kind, fits in tests.items():
+        odd = distinct.filter(pc.invert(fits))
+        if not len(odd):
+            return kind
+        if len(odd) <= 0.05 * len(distinct):
+            raise InputError(
+                f"Attribute {name!r} holds {kind}s and also {odd[0].as_py()!r}. Mend or empty such cells, "
+                "or mark the column with categorical= (--categorical)."
+            )
+    return "category"

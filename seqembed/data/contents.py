@@ -1,0 +1,57 @@
+"""The columns behind a `Corpus`."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .arrays import Array, offsets_of, ranges
+from .attributes import Attributes
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Sequence ``s`` is entries ``offsets[s]:offsets[s + 1]`` of ``codes``, ``times`` and each of ``values``."""
+
+    items: pa.Array  # the text of each code
+    codes: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    ids: pa.Array
+    times: NDArray[np.int64] | None = None  # microseconds
+    values: dict[str, Array] = field(default_factory=dict)
+    attributes: Attributes = field(default_factory=dict)
+    owners: pa.Array | None = None  # of sessions: the id whose events were split
+    cutoffs: tuple[str, NDArray[np.int64]] | None = None  # after `before`: the column and its times
+    columns: dict[str, Any] = field(default_factory=dict)  # the keywords that read the table
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def take(self, rows: Array) -> "Contents":
+        return self.cut(rows, self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows])
+
+    def cut(self, rows: Array, starts: Array, lengths: Array) -> "Contents":
+        """New sequences from runs of events, each with the id and attributes of one of ``rows``, or none for -1."""
+        events = ranges(starts, lengths)
+        picks = pa.array(rows, pa.int64(), mask=rows < 0)
+        return replace(
+            self,
+            codes=self.codes[events],
+            offsets=offsets_of(lengths),
+            ids=self.ids.take(picks),
+            times=None if self.times is None else self.times[events],
+            values={name: column[events] for name, column in self.values.items()},
+            attributes={name: column.take(rows) for name, column in self.attributes.items()},
+            owners=None if self.owners is None else self.owners.take(picks),
+            cutoffs=None if self.cutoffs is None else (self.cutoffs[0], self.cutoffs[1][rows]),
+        )
+
+    def gaps(self) -> Array:
+        """Seconds since the sequence's previous event; NaN for its first."""
+        assert self.times is not None
+        gaps = np.diff(self.times, prepend=self.times[:1]) / 1e6
+        gaps[self.offsets[:-1][self.lengths > 0]] = np.nan
+        return gaps

@@ -1,0 +1,195 @@
+"""`Corpus`: sequences of items with their ids, times, numbers and attributes."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, require_choice
+from . import labels
+from .arrays import Array, spans
+from .attributes import read_attributes
+from .cells import Spelling, as_duration
+from .contents import Contents
+from .documents import read_documents, require_rows
+from .events import group_events, join_attributes, split_sessions
+from .tables import Table, read_table
+
+
+class Corpus:
+    """Sequences in flat arrays. Iterating gives lists of str, so this is a gensim corpus too.
+
+    Parameters
+    ----------
+    sequences : token lists, `TaggedDocument` objects, a `LineSentence`, or any iterable of them. It is read once.
+    attributes : a table, a dict of columns or a list of dicts. It is joined by its ``id`` column if the sequences
+        have ids or tags, and otherwise holds a row per sequence, in order.
+    ids : one per sequence. The default is the documents' tags, the attributes' ``id`` column, or 0, 1, 2 and so on.
+    times : a list of times per sequence.
+    values : numeric event columns, as ``{name: a list of numbers per sequence}``.
+    attribute_columns, categorical : as in `from_events`.
+    """
+
+    def __init__(
+        self,
+        sequences: Iterable[Any],
+        attributes: Any = None,
+        ids: Iterable[Any] | None = None,
+        *,
+        times: Iterable[Any] | None = None,
+        values: Mapping[str, Any] | None = None,
+        attribute_columns: Sequence[str] | None = None,
+        categorical: Sequence[str] = (),
+    ) -> None:
+        if isinstance(sequences, Corpus) and ids is None and times is None and values is None:
+            contents = sequences.contents
+        else:
+            contents = read_documents(sequences, ids, times, values)
+        if attributes is not None:
+            table = read_table(attributes, "attribute", ["id"], Spelling())
+            chosen = None if attribute_columns is None else _names(attribute_columns)
+            if table.has("id") and ids is None and contents.ids.to_pylist() == list(range(len(contents.ids))):
+                require_rows("attributes", len(table), len(contents.ids))
+                keys = read_documents([[]] * len(table), table.column("id"), None, None).ids
+                contents = contents if set(keys.to_pylist()) == set(range(len(keys))) else replace(contents, ids=keys)
+            if table.has("id"):
+                contents = join_attributes(contents, table, "id", chosen, _names(categorical), append=False)
+            elif table.data.num_columns:
+                require_rows("attributes", len(table), len(contents.ids))
+                contents = replace(contents, attributes=read_attributes(table, None, chosen, _names(categorical)))
+        self.contents: Contents = contents
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> "Corpus":
+        corpus = cls.__new__(cls)
+        corpus.contents = contents
+        return corpus
+
+    @classmethod
+    def from_events(
+        cls,
+        events: Any,
+        id: str = "id",
+        item: str = "item",
+        time: str | None = "auto",
+        values: Sequence[str] = (),
+        attributes: Any = None,
+        *,
+        attribute_columns: Sequence[str] | None = None,
+        categorical: Sequence[str] = (),
+        session_gap: Any = None,
+        time_format: str | None = None,
+        day_first: bool | None = None,
+        decimal: str | None = None,
+        encoding: str = "utf-8",
+    ) -> "Corpus":
+        """Group a table with a row per event into sequences, in order of first appearance.
+
+        Parameters
+        ----------
+        events : a path, glob or folder (CSV, Parquet, JSON Lines), or a pandas, polars or Arrow table.
+        id, item : the columns that name the sequence and the action.
+        time : the column to order by. ``"auto"`` uses one named ``time`` if there is one; ``None`` keeps row order.
+        values : numeric event columns, such as a price.
+        attributes : a table with the id column and a row per id.
+        attribute_columns : which attributes to use. The default is all but ``label``, ``split`` and ``cutoff``.
+        categorical : attributes that look like numbers and are not, such as postcodes.
+        session_gap : split an id's events wherever more time passes: seconds, a timedelta, or text like ``"30min"``.
+        time_format, day_first, decimal, encoding : settle what a text file leaves ambiguous.
+        """
+        require_choice("decimal", decimal, (None, ".", ","))
+        spelling, values = Spelling(encoding, decimal, day_first), _names(values)
+        gap = None if session_gap is None else as_duration(session_gap, "session_gap")
+        expected = [id, item, *values] + ([] if time is None else ["time" if time == "auto" else time])
+        table = read_table(events, "event", expected, spelling, others=False)
+        if time == "auto":
+            time = "time" if table.has("time") else None
+        contents = group_events(table, id, item, time, values, time_format)
+        if attributes is not None:
+            chosen = None if attribute_columns is None else _names(attribute_columns)
+            table = read_table(attributes, "attribute", [id], spelling)
+            contents = join_attributes(contents, table, id, chosen, _names(categorical), append=True)
+        if gap is not None:
+            contents = split_sessions(contents, gap)
+        columns = {"id": id, "item": item, "time": time, "values": values, "session_gap": gap and gap / 1e6}
+        return cls.from_contents(replace(contents, columns=columns))
+
+    @property
+    def ids(self) -> Array:
+        """Integers if the source's were, and otherwise str."""
+        return np.asarray(self.contents.ids.to_numpy(zero_copy_only=False))
+
+    @property
+    def lengths(self) -> Array:
+        """The number of events in each sequence."""
+        return self.contents.lengths
+
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """A copy of the attributes as they were typed, a row per sequence."""
+        columns = {name: column.to_series() for name, column in self.contents.attributes.items()}
+        return pd.DataFrame(columns, index=range(len(self)))
+
+    @property
+    def shape(self) -> tuple[int]:
+        """With a shape, scikit-learn slices the corpus whole instead of listing its items."""
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.contents.offsets) - 1
+
+    def __iter__(self) -> Iterator[list[str]]:
+        items, offsets = self.contents.items.to_numpy(zero_copy_only=False), self.contents.offsets
+        for span in spans(offsets, 100_000, 10_000):
+            edges = (offsets[span.start : span.stop + 1] - offsets[span.start]).tolist()
+            words = items[self.contents.codes[offsets[span.start] : offsets[span.stop]]].tolist()
+            yield from map(words.__getitem__, map(slice, edges, edges[1:]))
+
+    def __getitem__(self, key: Any) -> Any:
+        """One position gives its items; a slice, positions or a mask give a `Corpus`."""
+        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
+            key = key[0]
+        if isinstance(key, int | np.integer):
+            row, offsets = range(len(self))[key], self.contents.offsets
+            return self.contents.items.take(self.contents.codes[offsets[row] : offsets[row + 1]]).to_pylist()
+        if isinstance(key, slice):
+            return self.from_contents(self.contents.take(np.arange(*key.indices(len(self)))))
+        key = np.asarray(key)
+        if key.ndim != 1 or (key.size and key.dtype.kind not in "biu"):
+            raise InputError("A corpus is indexed by positions or a mask. For ids, use np.isin(corpus.ids, wanted).")
+        return self.from_contents(self.contents.take(np.arange(len(self))[key if key.size else []]))
+
+    def __repr__(self) -> str:
+        contents = self.contents
+        parts = [f"{len(self):,} sequences", f"{len(contents.codes):,} events"]
+        parts += [f"{np.count_nonzero(np.bincount(contents.codes)):,} items"]
+        parts += ["times"] * (contents.times is not None) + [f"value {name}" for name in contents.values]
+        parts += [f"{name} ({column.kind})" for name, column in list(contents.attributes.items())[:20]]
+        parts += [f"{len(contents.attributes) - 20} more attributes"] * (len(contents.attributes) > 20)
+        return f"Corpus({', '.join(parts)})"
+
+    def align(self, table: Any, column: str, *, id: str | None = None, **spelling: Any) -> Array:
+        """A column of any table, joined by id, with NaN or None where a sequence has no row.
+
+        After `before`, rows are joined by id and time. ``spelling`` is ``encoding``, ``decimal`` or ``day_first``.
+        """
+        return labels.align(self.contents, *self._keyed(table, column, id, spelling), column)
+
+    def before(self, table: Any, column: str, *, id: str | None = None, **spelling: Any) -> "Corpus":
+        """One sequence per row of ``table``: that id's events strictly before the time in ``column``."""
+        return self.from_contents(labels.before(self.contents, *self._keyed(table, column, id, spelling), column))
+
+    def _keyed(self, source: Any, column: str, id: str | None, spelling: dict[str, Any]) -> tuple[Table, str]:
+        name = id or self.contents.columns.get("id", "id")
+        table = read_table(source, "joined", [name, column], Spelling(**spelling))
+        return table, "id" if id is None and not table.has(name) and table.has("id") else name
+
+
+def as_corpus(sequences: Any) -> Corpus:
+    return sequences if isinstance(sequences, Corpus) else Corpus(sequences)
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

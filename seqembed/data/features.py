@@ -1,0 +1,173 @@
+"""What a model learns about its input's columns, and the encoding of a corpus by it."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import InputError, nearest
+from .arrays import Array, ranges
+from .attributes import Column
+from .cells import Spelling, as_numbers
+from .contents import Contents
+from .encoded import BOUNDARY, FIRST_ITEM, Encoded
+from .names import matching, plain
+from .scales import Scale
+from .vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
+MAX_CATEGORIES = 100_000
+MAX_ITEMS = 2_000_000
+_DAY = 86_400
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Features:
+    """Vocabularies and scales. A date is three quantities: itself, its weekday and its time of day."""
+
+    items: Vocabulary
+    gap: Scale | None
+    values: dict[str, Scale]
+    categories: dict[str, Vocabulary]  # the empty name is a missing value
+    quantities: dict[str, list[Scale]]
+
+    @classmethod
+    def fit(cls, contents: Contents, event_numbers: bool = True) -> "Features":
+        attributes = sorted(contents.attributes.items(), key=lambda pair: plain(pair[0]))
+        return cls(
+            items=Vocabulary.empty(),
+            gap=Scale.fit(contents.gaps()) if contents.times is not None and event_numbers else None,
+            values={name: Scale.fit(column) for name, column in sorted(contents.values.items()) if event_numbers},
+            categories={name: Vocabulary.empty() for name, column in attributes if column.numbers is None},
+            quantities={
+                name: [Scale.fit(part) for part in _parts(column.numbers, column.kind == "date")]
+                for name, column in attributes
+                if column.numbers is not None
+            },
+        ).grown(contents)
+
+    def grown(self, contents: Contents) -> "Features":
+        """With new items and categories added. Scales stay."""
+        self.check(contents)
+        items = self.items.grown(contents.items, contents.codes)
+        if len(items) > MAX_ITEMS:
+            raise InputError(
+                f"There are {len(items):,} distinct items; the limit is {MAX_ITEMS:,}. Is it the right column?"
+            )
+        categories = {}
+        for name, vocabulary in self.categories.items():
+            names, codes = _coded(_find(name, contents.attributes, "attribute"))
+            categories[name] = vocabulary.grown(names, codes, MAX_CATEGORIES)
+            if beyond := int((categories[name].find(names) < 0).sum()):
+                logger.warning(
+                    "Attribute %r: the %d rarest values, past %d, count as unknown.", name, beyond, MAX_CATEGORIES
+                )
+        return replace(self, items=items, categories=categories)
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Features":
+        """The inverse of `dataclasses.asdict`."""
+        return cls(
+            items=Vocabulary(**stored["items"]),
+            gap=None if stored["gap"] is None else Scale(**stored["gap"]),
+            values={name: Scale(**scale) for name, scale in stored["values"].items()},
+            categories={name: Vocabulary(**known) for name, known in stored["categories"].items()},
+            quantities={name: [Scale(**scale) for scale in scales] for name, scales in stored["quantities"].items()},
+        )
+
+    @property
+    def sizes(self) -> tuple[int, int, int, int]:
+        """The numbers of tokens, numeric event columns, categories and quantities."""
+        categories = int(self.category_offsets[-1]) if self.categories else 0
+        return FIRST_ITEM + len(self.items), len(self.numbers), categories, sum(map(len, self.quantities.values()))
+
+    @property
+    def attribute_names(self) -> list[str]:
+        return [*self.categories, *self.quantities]
+
+    def category_rows_of(self, earlier: "Features") -> Array:
+        """Where the categories of the features that these grew from now stand."""
+        counts = np.diff(earlier.category_offsets)
+        return np.append(0, ranges(self.category_offsets[:-1], counts))
+
+    @property
+    def numbers(self) -> dict[str, Scale]:
+        """The numeric event columns, in the order of `Encoded.levels`."""
+        return ({} if self.gap is None else {"": self.gap}) | self.values
+
+    @cached_property
+    def category_offsets(self) -> Array:
+        """Where each attribute's categories start in the shared table. Row 0 is any unknown category."""
+        return np.cumsum([1, *map(len, self.categories.values())])
+
+    @cached_property
+    def trust(self) -> Array:
+        """Per row of that table. Rare values count less, and far less in a column where most values are unique."""
+        parts = [np.zeros(1)]
+        for vocabulary in self.categories.values():
+            counts = vocabulary.counts
+            parts.append(counts / (counts + 0.5 + 10 * (counts == 1).sum() / max(1, counts.sum())))
+        return np.concatenate(parts).astype(np.float32)
+
+    def check(self, contents: Contents) -> None:
+        if self.gap is not None and contents.times is None:
+            raise InputError("The model was fitted with times, and these sequences have none. Give times (--time).")
+        for name in self.values:
+            _find(name, contents.values, "value")
+        for name in self.attribute_names:
+            _find(name, contents.attributes, "attribute")
+
+    def encode(self, contents: Contents) -> Encoded:
+        self.check(contents)
+        rows = len(contents.offsets) - 1
+        offsets = contents.offsets + np.arange(rows + 1)
+        is_event = np.ones(offsets[-1] + 1, bool)
+        is_event[offsets] = False
+        tokens = np.full(len(is_event), BOUNDARY, np.int32)
+        tokens[is_event] = self._tokens(contents)
+        levels = np.zeros((len(tokens), len(self.numbers)), np.float32)
+        for at, (name, scale) in enumerate(self.numbers.items()):
+            levels[is_event, at] = scale.levels(_find(name, contents.values, "value") if name else contents.gaps())
+        categories = np.zeros((rows, len(self.categories)), np.int32)
+        for at, (name, vocabulary) in enumerate(self.categories.items()):
+            names, codes = _coded(_find(name, contents.attributes, "attribute"))
+            found = vocabulary.find(names)
+            categories[:, at] = np.where(found < 0, 0, found + self.category_offsets[at])[codes]
+        quantities = [np.zeros((rows, 0), np.float32)]
+        for name, scales in self.quantities.items():
+            parts = _parts(_numbers(name, _find(name, contents.attributes, "attribute")), len(scales) > 1)
+            quantities += [scale.levels(part)[:, None] for scale, part in zip(scales, parts, strict=True)]
+        return Encoded(tokens, levels, offsets, categories, self.trust[categories], np.hstack(quantities))
+
+    def _tokens(self, contents: Contents) -> Array:
+        """Unknown items, found at -1, land on the token before the first item's."""
+        if len(contents.codes) < len(contents.items):
+            return self.items.find(contents.items.take(contents.codes)) + FIRST_ITEM
+        return np.asarray((self.items.find(contents.items) + FIRST_ITEM)[contents.codes])
+
+
+def _find(name: str, columns: Mapping[str, T], what: str) -> T:
+    if name in columns:
+        return columns[name]
+    if found := matching(name, columns):
+        return columns[found[0]]
+    hint = nearest(name, columns) if columns else f"Give {what}s= (--{what}{'s' * (what == 'attribute')})."
+    raise InputError(f"The model was fitted with {what}s, and these sequences lack the {what} {name!r}. {hint}")
+
+
+def _coded(column: Column) -> tuple[pa.Array, Array]:
+    coded = column.text().fill_null("").dictionary_encode()
+    return coded.dictionary, coded.indices.to_numpy()
+
+
+def _numbers(name: str, column: Column) -> Array:
+    return as_numbers(column.cells, name, Spelling()) if column.numbers is None else column.numbers
+
+
+def _parts(numbers: Array, is_date: bool) -> list[Array]:
+    return [numbers, (numbers // _DAY + 3) % 7, numbers % _DAY] if is_date else [numbers]

@@ -1,0 +1,13 @@
+"""Column names match whatever their letter case and surrounding spaces."""
+
+from collections.abc import Iterable
+
+
+def plain(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def matching(name: str, known: Iterable[str]) -> list[str]:
+    """The names that ``name`` may mean: an exact match wins."""
+    names = list(known)
+    return [other for other in names if other == name] or [other for other in names if plain(other) == plain(name)]

@@ -1,0 +1,47 @@
+"""The items, or one attribute's categories, that a model knows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .arrays import Array
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Names with their counts. Growing never moves a name."""
+
+    names: list[str]
+    counts: Array
+
+    def __post_init__(self) -> None:
+        if self.counts.shape != (len(self.names),):
+            raise ValueError("a vocabulary needs one count per name")
+
+    @classmethod
+    def empty(cls) -> "Vocabulary":
+        return cls([], np.zeros(0, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names)}
+
+    def find(self, names: pa.Array) -> Array:
+        """Each name's position, or -1."""
+        return np.fromiter((self._index.get(name, -1) for name in names.to_pylist()), np.int32, len(names))
+
+    def grown(self, names: pa.Array, codes: Array, limit: int | None = None) -> "Vocabulary":
+        """With ``names[codes]`` counted too. New names follow by falling count, up to ``limit`` names in all."""
+        counts, found = np.bincount(codes, minlength=len(names)), self.find(names)
+        known = self.counts.copy()
+        known[found[found >= 0]] += counts[found >= 0]
+        new = pd.DataFrame({"name": names.to_pandas(), "count": counts})[(found < 0) & (counts > 0)]
+        new = new.sort_values(["count", "name"], ascending=[False, True])
+        new = new if limit is None else new.iloc[: max(0, limit - len(self))]
+        return Vocabulary(self.names + new["name"].tolist(), np.append(known, new["count"].to_numpy(np.int64)))

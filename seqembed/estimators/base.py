@@ -1,0 +1,123 @@
+"""What every estimator shares: the scikit-learn protocol, saving and loading."""
+
+import os
+from functools import cached_property
+from importlib import import_module
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ..data.corpus import Corpus, as_corpus
+from ..errors import InputError
+from ..networks.architecture import Shapes, Weights
+from . import storage
+from .storage import State
+from .word2vec import restore_choice, store_choice
+
+_HOMES = {"NAS": "nas"}
+
+
+class Estimator(BaseEstimator):
+    """Fitted state is NumPy arrays and plain values. Whatever derives from it is a `cached_property`."""
+
+    columns_: dict[str, Any]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, atomically. `seqembed.load` reads it."""
+        storage.write(path, self._stored())
+
+    def _stored(self) -> State:
+        check_is_fitted(self)
+        return {"settings": _settings(self), "columns": self.columns_, "state": self._state()}
+
+    def _state(self) -> State:
+        raise NotImplementedError
+
+    def _restore(self, state: State) -> None:
+        raise NotImplementedError
+
+    def _derived(self) -> list[str]:
+        return [name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)]
+
+    def _forget_derived(self) -> None:
+        for name in self._derived():
+            delattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = self._derived()
+        return {name: value for name, value in super().__getstate__().items() if name not in derived}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "columns_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags
+
+    def _fitted(self) -> Self:
+        check_is_fitted(self)
+        return self
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open any saved estimator. No code in the file is run."""
+    stored = storage.read(path)
+    try:
+        return restored(stored)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: {error!r}.") from error
+
+
+def restored(stored: State) -> Any:
+    estimator = _unfitted(stored["settings"])
+    estimator.columns_ = dict(stored["columns"])
+    estimator._restore(stored["state"])
+    return estimator
+
+
+def _settings(estimator: Estimator) -> State:
+    params = estimator.get_params(deep=False)
+    if "word2vec" in params:
+        params["word2vec"] = store_choice(params["word2vec"], getattr(estimator, "wv", None))
+    if params.get("encoder") is not None:
+        params["encoder"] = _settings(params["encoder"])
+    kind = next(base.__name__ for base in type(estimator).__mro__ if base.__name__ in _HOMES)
+    return {"class": kind, "params": params}
+
+
+def _unfitted(settings: State) -> Any:
+    params = dict(settings["params"])
+    if "word2vec" in params:
+        params["word2vec"] = restore_choice(params["word2vec"])
+    if params.get("encoder") is not None:
+        params["encoder"] = _unfitted(params["encoder"])
+    return getattr(import_module(f".{_HOMES[settings['class']]}", __package__), settings["class"])(**params)
+
+
+def checked_weights(weights: Weights, shapes: Shapes) -> Weights:
+    """Weights from a file. The kernels check no bounds, so every size is checked here."""
+    found = {name: array.shape for name, array in weights.items()}
+    if found != shapes or any(array.dtype != np.float32 or not np.isfinite(array).all() for array in weights.values()):
+        raise ValueError("the weights do not fit the network")
+    return weights
+
+
+def training_corpus(sequences: Any) -> Corpus:
+    corpus = as_corpus(sequences)
+    if not len(corpus.contents.codes):
+        raise InputError("There are no events to fit on. If the corpus is an iterator, it may be used up.")
+    return corpus
+
+
+def require_count(name: str, value: Any, auto: bool = False, least: int = 1) -> None:
+    if not ((auto and value == "auto") or (isinstance(value, Integral) and int(value) >= least)):
+        raise InputError(f"{name} must be a whole number from {least}{' or auto' * auto}; got {value!r}.")
+
+
+def require_between(name: str, value: Any, low: float, high: float, auto: bool = False) -> None:
+    if not ((auto and value == "auto") or (isinstance(value, Real) and low <= float(value) < high)):
+        raise InputError(f"{name} must be at least {low} and below {high}; got {value!r}.")

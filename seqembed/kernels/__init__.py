@@ -1,0 +1,1 @@
+"""Numba code over plain arrays. Nothing here checks bounds: callers do."""

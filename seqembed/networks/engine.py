@@ -1,0 +1,69 @@
+"""What a network's functions need from whatever runs them; and the engine of NumPy and the kernels."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import scipy.special
+
+from ..data.arrays import Array, offsets_of
+from ..kernels import next_event
+from ..kernels.lstm import Steps
+from ..kernels.recurrence import Recurrence
+
+Tensor = Any
+Tensors = dict[str, Tensor]
+
+
+class Folded(NamedTuple):
+    """An LSTM whose input projection has become tables: see `kernels.lstm.Gates`."""
+
+    items: Tensor
+    numbers: Tensor
+    context: Tensor
+    recurrent: Tensor
+    first_hidden: Tensor
+
+
+class Engine(Protocol):
+    ops: Any  # numpy or keras.ops
+
+    def sigmoid(self, x: Tensor) -> Tensor: ...
+
+    def next_event_loss(
+        self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
+    ) -> Tensor:
+        """The negative log-likelihood of a batch's targets, summed."""
+
+
+def packed(tokens: Array, levels: Array, lengths: Array) -> Steps:
+    parts = (tokens, np.int32), (levels, np.float32), (offsets_of(lengths)[:-1], np.int64), (lengths, np.int64)
+    return Steps(*(np.require(array, kind, ["C", "W"]) for array, kind in parts))
+
+
+def kernel_loss(lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors) -> list[Array]:
+    """The loss, then its gradient for each of ``lstm`` and ``output``, from one call of the fused kernel."""
+
+    def dense(array: Array) -> Array:
+        return np.require(array, None, ["C", "W"])
+
+    loss, gates, first_hidden, layer = next_event.loss_and_gradients(
+        Recurrence(lstm.items, lstm.numbers, lstm.recurrent, sigmoid_candidate),
+        packed(batch["tokens"], batch["levels"], batch["lengths"]),
+        lstm.context,
+        lstm.first_hidden,
+        next_event.Output(*map(dense, output)),
+        next_event.Targets(*(dense(batch[name]) for name in ("targets", "classes", "correction", "keep"))),
+    )
+    return [np.asarray(loss, np.float32), *gates, first_hidden, *layer]
+
+
+class NumpyEngine:
+    ops: Any = np
+
+    def sigmoid(self, x: Tensor) -> Tensor:
+        return scipy.special.expit(x)
+
+    def next_event_loss(
+        self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
+    ) -> Tensor:
+        return kernel_loss(lstm, sigmoid_candidate, output, batch)[0]

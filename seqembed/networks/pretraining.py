@@ -1,0 +1,182 @@
+"""Fit a NAS network to predict the next event."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from ..data.arrays import Array
+from ..data.batches import Batch, NextEventBatches, Noise
+from ..data.encoded import BOUNDARY, FIRST_ITEM, UNKNOWN, Encoded
+from ..kernels.lstm import BINS
+from ..progress import Report, silent
+from . import nas
+from .architecture import Architecture, Weights, random_weights
+from .engine import NumpyEngine, Tensor, Tensors
+
+_MIN_HELD_OUT, _MAX_HELD_OUT_STEPS = 5, 40_000
+_MIN_STEPS, _MAX_EPOCHS = 25, 60
+
+
+@dataclass(frozen=True)
+class Settings:
+    epochs: int | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float = 0.01
+    dropout: float | str = "auto"
+    negatives: int = 512
+    freeze_items: bool = False
+    engine: str = "auto"
+
+
+def token_counts(data: Encoded, rows: Array, tokens: int) -> Array:
+    """How often each token is a target in these rows."""
+    inside = np.zeros(len(data), bool)
+    inside[rows] = True
+    return np.bincount(data.tokens[:-1][np.repeat(inside, data.lengths)], minlength=tokens)
+
+
+def hold_out(data: Encoded, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Rows to train on and rows to stop by: a tenth, chosen so that every item stays in training."""
+    rows = rng.permutation(rows)
+    part = data.take(rows)
+    first = np.full(int(part.tokens.max()) + 1, part.offsets[-1])
+    np.minimum.at(first, part.tokens, np.arange(len(part.tokens)))
+    novel = np.searchsorted(part.offsets, first, side="right") - 1
+    spare = np.setdiff1d(np.arange(len(rows)), novel)[::-1][: len(rows) // 10]
+    enough = np.searchsorted(np.cumsum(part.lengths[spare]), _MAX_HELD_OUT_STEPS)
+    spare = spare[: max(int(enough), _MIN_HELD_OUT)] if len(spare) >= _MIN_HELD_OUT else spare[:0]
+    return np.sort(np.delete(rows, spare)), np.sort(rows[spare])
+
+
+def first_weights(
+    shape: Architecture, data: Encoded, rows: Array, vectors: Array | None, rng: np.random.Generator
+) -> Weights:
+    """Random weights around the item ``vectors``, with output biases that already give the marginal frequencies."""
+    weights = random_weights(shape.shapes(), rng)
+    if vectors is not None:
+        weights["items"][FIRST_ITEM:] = vectors
+        size = np.sqrt(np.mean(np.square(vectors))) or 1
+        weights["items"][BOUNDARY] = rng.normal(0, size, shape.item_width)
+        weights["lstm_items"] *= 0.5 / size
+        weights["output_tied"] *= 0
+    weights["items" if shape.item_width else "lstm_items"][UNKNOWN] = 0 if vectors is None else vectors.mean(axis=0)
+    if shape.paper:
+        return weights
+    counts = token_counts(data, rows, shape.tokens).astype(np.float64)
+    counts[UNKNOWN] = (counts[FIRST_ITEM:] == 1).sum() / 2
+    weights["output_item_bias"][:] = np.log((counts + 0.1) / counts.sum())
+    weights["output_items"] *= 0.3
+    weights["lstm_bias"][shape.units : 2 * shape.units] = 1.0
+    if shape.numbers:
+        classes = np.rint(data.levels[:: 1 + len(data.levels) // 1_000_000]).astype(int) + BINS * np.arange(
+            shape.numbers
+        )
+        seen = np.bincount(classes.ravel(), minlength=shape.numbers * BINS)
+        seen[::BINS] = 0
+        weights["output_number_prior"][:] = np.log((seen + 0.1) / (seen.sum() + 1))
+        weights["output_numbers"] *= 0.3
+    if shape.categories:
+        weights["decoder_category_bias"][:] = np.log(
+            (np.bincount(data.categories.ravel(), minlength=shape.categories) + 0.5) / (len(data) + 1)
+        )
+    return weights
+
+
+class Pretrainer:
+    """Fits networks of one architecture."""
+
+    def __init__(self, shape: Architecture, settings: Settings) -> None:
+        from .training import Trainer, choose_engine  # imports TensorFlow, which takes seconds
+
+        self.shape, self.settings = shape, settings
+        engine = choose_engine(settings.engine, shape.units, shape.paper)
+
+        def objective(w: Tensors, batch: Tensors) -> Tensor:
+            ops = engine.ops
+            surprise, error = nas.losses(engine, shape, w, batch)
+            return (surprise + error) / ops.cast(ops.shape(batch["lengths" if shape.paper else "tokens"])[0], "float32")
+
+        sources = {
+            name: source
+            for name, source in shape.row_sources().items()
+            if source != "vocabulary" or shape.tokens > settings.negatives
+        }
+        frozen = ["items"] * settings.freeze_items
+        self.trainer = Trainer(shape.shapes(), objective, sources, frozen, "sgd" if shape.paper else "adam")
+
+    def fit(
+        self,
+        weights: Weights,
+        data: Encoded,
+        train: Array,
+        held_out: Array,
+        rng: np.random.Generator,
+        report: Report = silent,
+        callbacks: Sequence[Any] = (),
+        known: Array | None = None,
+    ) -> tuple[Weights, list[dict[str, float]]]:
+        """Train, and finish with a gentle pass that includes the held-out rows. ``known`` counts earlier tokens."""
+        from .training import Schedule
+
+        shape, settings = self.shape, self.settings
+        counts = token_counts(data, np.append(train, held_out), shape.tokens)
+        counts[: 0 if known is None else len(known)] += 0 if known is None else known
+        dropout = _dropout(counts) if settings.dropout == "auto" else float(settings.dropout)
+        noise = Noise(dropout) if shape.paper else Noise(dropout, hidden_attributes=0.25, unknown=0.5)
+
+        def batches_of(rows: Array) -> NextEventBatches:
+            return NextEventBatches(data, rows, shape.units, settings.negatives, counts, noise)
+
+        batches = batches_of(train)
+        size = _batch_size(batches) if settings.batch_size == "auto" else int(settings.batch_size)
+        steps, rate = -(-len(batches) // size), settings.learning_rate
+        if settings.epochs != "auto":
+            schedule = Schedule(int(settings.epochs), steps, rate, anneal=not shape.paper)
+        elif len(held_out):
+            schedule = Schedule(_MAX_EPOCHS, steps * -(-_MIN_STEPS // steps), rate, plateaus=3)
+        else:
+            schedule = Schedule(6, max(steps, min(_MIN_STEPS, 100_000 // batches.steps)), rate, anneal=True)
+        validate = self._validator(data, held_out, counts, rng) if len(held_out) else None
+        self.trainer.start(weights)
+        history = self.trainer.run(_endless(batches, size, rng), schedule, validate, report, callbacks)
+        if len(held_out):
+            batches = batches_of(np.append(held_out, rng.permutation(train)[: 9 * len(held_out)]))
+            finish = Schedule(1, -(-len(batches) // size), min(history[-1]["learning_rate"], rate / 10))
+            self.trainer.run(_endless(batches, size, rng), finish)
+        return self.trainer.read(), history
+
+    def _validator(
+        self, data: Encoded, rows: Array, counts: Array, rng: np.random.Generator
+    ) -> Callable[[Weights], dict[str, float]]:
+        shape, sources = self.shape, self.shape.row_sources()
+        source = NextEventBatches(data, rows, shape.units, 4 * self.settings.negatives, counts, Noise())
+        batches = list(source.epoch(1024, rng))
+
+        def validate(weights: Weights) -> dict[str, float]:
+            total = 0.0
+            for batch in batches:
+                view = {
+                    name: array[batch[sources[name]]] if name in sources else array for name, array in weights.items()
+                }
+                total += float(nas.losses(NumpyEngine(), shape, view, batch)[0])
+            return {"val_loss": total / source.steps}
+
+        return validate
+
+
+def _dropout(counts: Array) -> float:
+    """The fewer events there are per item, the more readily the output layer memorises them."""
+    return float(np.interp(np.log(counts.mean()), np.log([10, 400]), [0.5, 0.1]))
+
+
+def _batch_size(batches: NextEventBatches) -> int:
+    """About 50 updates a pass, each of 400 to 5,000 steps."""
+    steps = np.clip(batches.steps / 50, 400, 5000)
+    return max(2, round(steps * len(batches) / batches.steps))
+
+
+def _endless(batches: NextEventBatches, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+    return chain.from_iterable(batches.epoch(size, rng) for _ in repeat(None))
