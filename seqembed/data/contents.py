@@ -23,7 +23,7 @@ class Contents:
     values: dict[str, Array] = field(default_factory=dict)
     attributes: Attributes = field(default_factory=dict)
     owners: pa.Array | None = None  # of sessions: the id whose events were split
-    cutoffs: tuple[str, NDArray[np.int64]] | None = None  # after `before`: the column and its times
+    cutoffs: tuple[str, Array, Array] | None = None  # after `before`: the column, its times, and ranks among ties
     columns: dict[str, Any] = field(default_factory=dict)  # the keywords that read the table
 
     @property
@@ -46,7 +46,7 @@ class Contents:
             values={name: column[events] for name, column in self.values.items()},
             attributes={name: column.take(rows) for name, column in self.attributes.items()},
             owners=None if self.owners is None else self.owners.take(picks),
-            cutoffs=None if self.cutoffs is None else (self.cutoffs[0], self.cutoffs[1][rows]),
+            cutoffs=None if self.cutoffs is None else (self.cutoffs[0], self.cutoffs[1][rows], self.cutoffs[2][rows]),
         )
 
     def gaps(self) -> Array:

@@ -86,24 +86,21 @@ def _from_text(cells: pa.Array, name: str, table: Table) -> pa.Array:
 
 
 def _rows_by_cutoff(contents: Contents, table: Table, keys: pa.Array) -> Array:
-    """Join on id and time; rows that share both pair up in order."""
+    """Join on id and time; rows that share both pair up in the order that `before` saw them."""
     assert contents.cutoffs is not None
-    name, cutoffs = contents.cutoffs
-
-    def index(ids: pa.Array, times: Array) -> pd.MultiIndex:
-        pairs = pd.MultiIndex.from_arrays([positions(ids, keys), times])
-        return pd.MultiIndex.from_arrays([positions(ids, keys), times, occurrence(pairs.factorize()[0])])
-
-    rows = index(keys, _cutoffs(table, name)).get_indexer(index(contents.ids, cutoffs))
+    name, *ours = contents.cutoffs
+    theirs = pd.MultiIndex.from_arrays([positions(keys, keys), *_cutoffs(table, name, keys)])
+    rows = theirs.get_indexer(pd.MultiIndex.from_arrays([positions(contents.ids, keys), *ours]))
     require_overlap(rows, contents.ids, keys, table.title)
     return np.asarray(rows)
 
 
-def _cutoffs(table: Table, name: str) -> Array:
+def _cutoffs(table: Table, name: str, keys: pa.Array) -> tuple[Array, Array]:
+    """Each row's time, and how many earlier rows share its id and time."""
     times = as_times(table.column(name), name, table.spelling)
     if missing := int((times == NO_TIME).sum()):
         raise InputError(f"{table.title} has {missing:,} row(s) without a time in {name!r}.")
-    return times
+    return times, occurrence(pd.MultiIndex.from_arrays([positions(keys, keys), times]).factorize()[0])
 
 
 def before(contents: Contents, table: Table, id_column: str, column: str) -> Contents:
@@ -114,7 +111,7 @@ def before(contents: Contents, table: Table, id_column: str, column: str) -> Con
     keys = to_arrow(as_keys(table.column(id_column, "id= (--id)"), id_column))
     if keys.null_count:
         raise InputError(f"{table.title} has {keys.null_count:,} row(s) without an id.")
-    cutoffs, rows = _cutoffs(table, column), positions(keys, contents.ids)
+    (cutoffs, repeats), rows = _cutoffs(table, column, keys), positions(keys, contents.ids)
     require_overlap(rows, contents.ids, keys, table.title)
     if len(unknown := np.flatnonzero(rows < 0)):
         logger.warning("%d row(s), such as for %r, have no events.", len(unknown), keys[unknown[0]].as_py())
@@ -127,4 +124,4 @@ def before(contents: Contents, table: Table, id_column: str, column: str) -> Con
         high[open_[~earlier]] = middle[~earlier]
     past = contents.cut(rows, starts, low - starts)
     attributes = {name: cells for name, cells in past.attributes.items() if not matching(column, [name])}
-    return replace(past, ids=keys, attributes=attributes, cutoffs=(column, cutoffs))
+    return replace(past, ids=keys, attributes=attributes, cutoffs=(column, cutoffs, repeats))

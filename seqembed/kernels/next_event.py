@@ -17,9 +17,7 @@ from .simd import (
     helper,
     kernel,
     laid_out,
-    largest,
     load,
-    maximum,
     scratch,
     splat,
     store,
@@ -77,12 +75,15 @@ def loss_and_gradients(
     transposes = recurrence.transposed(), laid_out(columns.T)
     targets = targets._replace(keep=widened(targets.keep, units))
     weights, state = recurrence.gates(context), recurrence.start(first_hidden)
-    d_state = np.zeros_like(state)
+    d_state = np.zeros(state.shape, np.float32)
 
     def work(share: Indices) -> tuple[float, Gates, _Layer]:
         tape = recurrence.tape(int(steps.lengths[share[:TILE]].sum()))
         buffers = scratch(_BLOCK, recurrence.wide), scratch(_BLOCK, recurrence.wide), scratch(_BLOCK, width)
-        d_gates, d_layer = recurrence.zero_gradients(weights), _Layer(*(np.zeros_like(array) for array in layer))
+        d_gates, d_layer = (
+            recurrence.zero_gradients(weights),
+            _Layer(*(np.zeros(array.shape, np.float32) for array in layer)),
+        )
         loss = _tiles(
             steps, targets, weights, layer, transposes, recurrence.sigmoid_candidate, share, state, tape, buffers,
             d_state, d_gates, d_layer, True, NO_OUTPUTS,
@@ -99,22 +100,21 @@ def loss_and_gradients(
 
 
 @helper
-def _softmax(logits: Floats, row: int, first: int, last: int, extra: float) -> float:
-    """Turn ``logits[row, first:last]`` into probabilities, with one ``extra`` logit; return the log of the sum."""
-    peaks = splat(extra)
-    for j in range(first, last, LANES):
-        peaks = maximum(peaks, load(logits, row, j))
-    peak = largest(peaks)
+def _softmax(logits: Floats, row: int, first: int, last: int, right: float, outside: bool) -> float:
+    """Turn ``logits[row, first:last]`` into probabilities; return 1 / that of the ``right`` logit, maybe ``outside``.
+
+    Shifting by the right logit saves a pass for the largest. It is exact up to a surprise of 41 nats, and finite past.
+    """
     sums = splat(0)
     for j in range(first, last, LANES):
-        weight = exp(load(logits, row, j) - splat(peak))
+        weight = exp(load(logits, row, j) - splat(right))
         store(logits, row, j, weight)
         sums = sums + weight
-    mass = total(sums) + math.exp(max(extra - peak, -80.0))
-    scale = splat(1 / mass)
+    mass = total(sums) + np.float32(outside)
+    scale = splat(np.float32(1) / mass)
     for j in range(first, last, LANES):
         store(logits, row, j, load(logits, row, j) * scale)
-    return peak + math.log(mass)
+    return float(mass)
 
 
 @helper
@@ -143,26 +143,33 @@ def _output_block(
     for row in range(rows):
         step = origin[first + row, 1]
         token = tokens[step]
-        products = splat(0)
-        for j in range(0, units, LANES):
-            products = products + load(kept, row, j) * load(items, token, j)
-        right = float(total(products)) + np.float64(item_bias[token])
-        if token < len(correction):
-            logits[row, token] = _NEVER  # the right token takes part once, uncorrected, whether sampled or not
-        surprise = _softmax(logits, row, np.intp(0), first_number, right) - right
-        loss += surprise
-        miss = math.exp(-surprise) - 1
-        d_item_bias[token] += miss
-        for j in range(0, units, LANES):
-            add_to(d_items, token, j, load(kept, row, j) * splat(miss))
-            store(d_kept, row, j, load(items, token, j) * splat(miss))
+        outside = token >= len(correction)
+        if outside:
+            products = splat(0)
+            for j in range(0, units, LANES):
+                products = products + load(kept, row, j) * load(items, token, j)
+            right = total(products) + item_bias[token]
+        else:
+            right = logits[row, token] - correction[token]  # the right token counts once, whether sampled or not
+            logits[row, token] = right
+        odds = _softmax(logits, row, np.intp(0), first_number, right, outside)
+        loss += math.log(odds)
+        if outside:
+            miss = 1 / odds - 1
+            d_item_bias[token] += miss
+            for j in range(0, units, LANES):
+                add_to(d_items, token, j, load(kept, row, j) * splat(miss))
+                store(d_kept, row, j, load(items, token, j) * splat(miss))
+        else:
+            logits[row, token] -= 1
+            for j in range(0, units, LANES):
+                store(d_kept, row, j, splat(0))
         for j in range(0, first_number, LANES):
             add_to(d_column_bias, 0, j, load(logits, row, j))
         for number in range(classes.shape[1]):
             start, answer = first_number + number * BINS, classes[step, number]
             if answer:
-                loss -= logits[row, start + answer]
-                loss += _softmax(logits, row, start, start + BINS, np.float64(_NEVER))
+                loss += math.log(_softmax(logits, row, start, start + BINS, logits[row, start + answer], not answer))
                 logits[row, start + answer] -= 1
             for j in range(start, start + BINS, LANES):
                 if answer:

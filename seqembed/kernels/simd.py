@@ -140,9 +140,9 @@ def _logistic(builder: Any, x: Any, steepness: float) -> Any:
     return builder.fdiv(_constant(steepness), denominator)
 
 
-def _reduce(builder: Any, x: Any, combine: Callable[[Any, Any], Any]) -> Any:
+def _sum(builder: Any, x: Any) -> Any:
     for distance in (8, 4, 2, 1):
-        x = combine(x, builder.shuffle_vector(x, x, _INTS([(lane + distance) % LANES for lane in range(LANES)])))
+        x = builder.fadd(x, builder.shuffle_vector(x, x, _INTS([(lane + distance) % LANES for lane in range(LANES)])))
     return builder.extract_element(x, ir.IntType(32)(0))
 
 
@@ -155,8 +155,7 @@ exp = _operation(lambda builder, x: _exp(builder, x))
 sigmoid = _operation(lambda builder, x: _logistic(builder, x, 1))
 tanh = _operation(lambda builder, x: builder.fsub(_logistic(builder, x, 2), _constant(1)))
 if_equal = _operation(lambda builder, a, b, yes, no: builder.select(builder.fcmp_ordered("==", a, b), yes, no))
-total = _operation(lambda builder, x: _reduce(builder, x, builder.fadd), types.float32)
-largest = _operation(lambda builder, x: _reduce(builder, x, lambda a, b: _larger(builder, a, b)), types.float32)
+total = _operation(_sum, types.float32)
 
 
 def whole_vectors(width: int) -> int:

@@ -1,5 +1,7 @@
 """A trained network as a functional Keras model of stock layers, to save, export or build on."""
 
+import warnings
+
 import keras
 import numpy as np
 from keras import layers, ops
@@ -8,6 +10,9 @@ from .architecture import Architecture, Weights
 from .engine import Tensor, Tensors
 from .nas import thermometer
 from .stock import lstm_layer
+
+# Keras warns that an LSTM does not pass its mask on. The layers after this one are given the mask themselves.
+warnings.filterwarnings("ignore", "Layer 'nas_lstm' .* was passed an input with a mask")
 
 
 def _embedding(matrix: np.ndarray, name: str, trainable: bool = True) -> layers.Layer:
@@ -60,7 +65,7 @@ def encoder_model(shape: Architecture, w: Weights, pooling: str, freeze_items: b
         else:
             parts.append(ops.expand_dims(code, 1) * mask)
             kernels.append(w["lstm_code"])
-    lstm = lstm_layer(shape.units, shape.paper, "lstm")
+    lstm = lstm_layer(shape.units, shape.paper, "nas_lstm")
     states, last, cell = lstm(ops.concatenate(parts, -1), initial_state=first, mask=ops.cast(inputs["mask"], "bool"))
     lstm.set_weights([np.vstack(kernels), w["lstm_recurrent"], w["lstm_bias"]])
     mean = ops.sum(states * mask, axis=1) / ops.sum(mask, axis=1)

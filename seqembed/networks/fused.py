@@ -58,15 +58,15 @@ def traced_step(model: keras.Model, next_batch: Callable[[], Batch], example: Ba
         model.optimizer.apply(tape.gradient(loss, [variable.value for variable in model.trainable_variables]))
         return loss
 
-    graph = tf.function(step, autograph=False).get_concrete_function()
-    if tf.config.get_visible_devices("GPU"):
-        return graph
+    executor = "" if tf.config.get_visible_devices("GPU") else "SINGLE_THREADED_EXECUTOR"
+    with tf.experimental.function_executor_type(executor):
+        graph = tf.function(step, autograph=False).get_concrete_function()
 
-    def run_here() -> Tensor:
-        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+    def run() -> Tensor:
+        with tf.experimental.function_executor_type(executor):
             return graph()
 
-    return run_here
+    return run
 
 
 class RowwiseAdam(keras.optimizers.Adam):

@@ -15,8 +15,8 @@ def thermometer(ops: Any, levels: Tensor) -> Tensor:
 
     Neighbouring knots share most of their weights, so what is learnt at one carries over to the next.
     """
-    ramps = ops.clip(ops.expand_dims(levels, -1) - np.arange(BINS, dtype=np.float32), 0, 1)
-    return ops.reshape((ramps - 0.5) * 0.3, (-1, *levels.shape[1:-1], levels.shape[-1] * BINS))
+    knots = np.tile(np.arange(BINS, dtype=np.float32), levels.shape[-1])
+    return (ops.clip(ops.repeat(levels, BINS, axis=-1) - knots, 0, 1) - 0.5) * 0.3
 
 
 _KNOTS = thermometer(np, np.arange(BINS, dtype=np.float32)[:, None])

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import seqembed as se
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def tables():
+    """Ticketing sessions with every kind of input: times, a value, and categorical, numeric and date attributes."""
+    events, attributes, truth = se.make_ticketing(300, fraud_share=0)
+    rng = np.random.default_rng(0)
+    events["price"] = rng.lognormal(3, 1, len(events)).round(2)
+    attributes["age"] = rng.integers(18, 80, len(attributes))
+    attributes["joined"] = np.datetime64("2020-01-01") + rng.integers(0, 1000, len(attributes))
+    return events, attributes, truth
+
+
+@pytest.fixture(scope="session")
+def corpus(tables):
+    return se.Corpus.from_events(tables[0], values=["price"], attributes=tables[1])
+
+
+@pytest.fixture(scope="session")
+def nas(corpus):
+    return se.NAS(24, epochs=6).fit(corpus)
+
+
+@pytest.fixture(scope="session")
+def sentences(corpus):
+    return list(corpus)
+
+
+@pytest.fixture(scope="session")
+def plain_nas(sentences):
+    return se.NAS(16, epochs=6).fit(sentences)

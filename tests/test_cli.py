@@ -1,0 +1,84 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import seqembed as se
+from seqembed.cli.main import main
+
+
+@pytest.fixture
+def run(tables, tmp_path, monkeypatch, capsys):
+    """Run a command in a folder with events.csv and people.csv; give its exit code and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+    names = {"id": "Session", "item": "action", "time": "at"}
+    tables[0].rename(columns=names).to_csv("events.csv", index=False, sep=";")
+    tables[1].rename(columns=names).to_csv("people.csv", index=False)
+
+    def run(command):
+        with pytest.raises(SystemExit) as stop:
+            main(command.split())
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+DATA = "events.csv --attributes people.csv"
+COLUMNS = "--id session --item action --time at --value price"
+
+
+def test_fit_and_embed_match_the_library(run, nas, corpus):
+    assert run(f"fit {DATA} {COLUMNS} --vector-size 24 --epochs 6 -o model")[0] == 0
+    for name in ("v.csv", "v.parquet", "v.npy"):
+        assert run(f"embed {DATA} --model model -o {name}")[0] == 0  # the model remembers its columns
+    for table in (pd.read_csv("v.csv"), pd.read_parquet("v.parquet")):
+        assert table.pop("session").tolist() == corpus.ids.tolist()
+        np.testing.assert_allclose(table, nas.transform(corpus), atol=1e-6)
+    np.testing.assert_allclose(np.load("v.npy"), nas.transform(corpus), atol=1e-6)
+    code, printed = run("embed events.csv --model model -o v.csv")
+    assert code == 1
+    assert "--attributes" in printed
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit nothing.csv -o model", "No such file"),
+        ("fit events.csv -o model", "no column 'id'"),
+        ("fit events.csv -o events.csv", "would replace"),
+        ("fit events.csv -o nowhere/model", "Cannot write"),
+        ("embed events.csv --model people.csv -o v.csv", "not a seqembed model"),
+        ("embed events.csv --model people.csv -o v.xlsx", "must end in"),
+    ],
+)
+def test_errors_are_one_line(run, command, message):
+    code, printed = run(command)
+    assert (code, printed.count("\n")) == (1, 1)
+    assert message in printed
+
+
+def test_ids_stay_text_in_a_spreadsheet_and_join_back(run, plain_nas):
+    ids = ["=1+1", "@x", "-5", "'=quoted", 'a"b,c']
+    plain_nas.save("model")
+    pd.DataFrame({"id": ids, "item": "login"}).to_parquet("odd.parquet")
+    assert run("embed odd.parquet --model model -o v.csv")[0] == 0
+    assert pd.read_csv("v.csv")["id"].tolist() == ["'=1+1", "'@x", "-5", "''=quoted", 'a"b,c']
+    assert np.isfinite(se.Corpus.from_events("odd.parquet").align("v.csv", "nas0")).all()
+
+
+def test_help_and_file_errors_come_before_tensorflow():
+    for arguments, unwanted in (("--help", " numpy"), ("fit nothing.csv -o model", " keras")):
+        command = [sys.executable, "-X", "importtime", "-m", "seqembed", *arguments.split()]
+        imported = subprocess.run(command, capture_output=True, text=True).stderr
+        assert " typer" in imported
+        assert unwanted not in imported
+
+
+def test_demo_is_quiet_and_says_that_it_is_synthetic(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-m", "seqembed", "demo", "-q"], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "synthetic" in result.stdout

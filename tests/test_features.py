@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import seqembed as se
+from seqembed.data import features
+from seqembed.data.batches import PIECE, NextEventBatches, Noise
+from seqembed.data.features import Features
+from seqembed.data.scales import BINS, Scale
+from seqembed.networks.pretraining import hold_out
+
+
+def encoded(rows):
+    contents = se.Corpus(rows).contents
+    return Features.fit(contents).encode(contents)
+
+
+@given(st.lists(st.floats()), st.lists(st.floats()))
+def test_levels_keep_order_and_stay_inside_the_table(fitted, new):
+    new = np.sort(np.array(new, float))
+    levels = Scale.fit(np.array(fitted, float)).levels(new)
+    known = levels[~np.isnan(new)]
+    assert (levels[np.isnan(new)] == 0).all()
+    assert ((known >= 1) & (known <= BINS - 2)).all()
+    assert (np.diff(known) >= 0).all()
+
+
+def test_encoding_by_hand():
+    fitted = se.Corpus([["b", "a", "b"], []], {"os": ["mac", None]}, times=[[0, 1, 11], []])
+    new = se.Corpus([["a", "new"], ["b"]], {"OS": ["mac", "bsd"]}, times=[[5, 15], [0]])
+    data = Features.fit(fitted.contents).encode(new.contents)
+    assert data.tokens.tolist() == [0, 3, 1, 0, 2, 0]
+    assert data.levels[:, 0].tolist() == [0, 0, 3, 0, 0, 0]  # knots: beyond, 1 s, 10 s, beyond
+    assert data.categories.tolist() == [[2], [0]]
+    assert data.trust[0] > data.trust[1] == 0
+
+
+def test_categories_past_the_limit_count_as_unknown(monkeypatch, caplog):
+    monkeypatch.setattr(features, "MAX_CATEGORIES", 2)
+    contents = se.Corpus([["x"]] * 5, {"user": list("abbcc")}).contents
+    assert Features.fit(contents).encode(contents).categories[:, 0].tolist() == [0, 1, 1, 2, 2]
+    assert "1 rarest values" in caplog.text
+
+
+@given(st.lists(st.lists(st.sampled_from("ab"), max_size=3), min_size=1).filter(any))
+def test_fingerprints_are_equal_exactly_for_equal_rows(rows):
+    prints = encoded(rows).fingerprints()
+    assert (prints[:, None] == prints).tolist() == [[a == b for b in rows] for a in rows]
+
+
+@pytest.mark.parametrize("rivals", [4, 100])
+def test_an_epoch_holds_every_transition_once(rivals):
+    rng = np.random.default_rng(0)
+    data = encoded([rng.integers(20, size=n) for n in (0, 5, PIECE - 1, PIECE, 3 * PIECE + 7)])
+    batches = NextEventBatches(data, np.arange(5), 8, rivals, np.bincount(data.tokens), Noise())
+    pairs = [
+        pair
+        for batch in batches.epoch(3, rng)
+        for pair in zip(batch["vocabulary"][batch["tokens"]], batch["vocabulary"][batch["targets"]], strict=True)
+    ]
+    assert sorted(pairs) == sorted(zip(data.tokens[:-1], data.tokens[1:], strict=True))
+
+
+def test_holding_out_leaves_every_item_in_training():
+    rng = np.random.default_rng(0)
+    data = encoded(rng.zipf(1.5, (200, 4)))
+    train, held_out = hold_out(data, np.arange(200), rng)
+    assert (len(train), len(held_out), len(np.union1d(train, held_out))) == (180, 20, 200)
+    assert set(data.take(train).tokens) == set(data.tokens)

@@ -1,0 +1,73 @@
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import seqembed as se
+from seqembed.estimators import storage
+
+
+@pytest.fixture
+def saved(nas, tmp_path):
+    nas.save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_truncated_foreign_and_newer_files(saved):
+    content = saved.read_bytes()
+    middle = len(content) // 2
+    for damaged in (content[:middle], content[:-1], content[:middle] + b"\xff" * 200 + content[middle + 200 :]):
+        saved.write_bytes(damaged)
+        with pytest.raises(se.InputError, match="truncated or damaged"):
+            se.load(saved)
+    saved.write_text("id,item\n")
+    with pytest.raises(se.InputError, match="not a seqembed model"):
+        se.load(saved)
+    with zipfile.ZipFile(saved, "w") as archive:
+        archive.writestr("seqembed.json", json.dumps({"format_version": 99}))
+    with pytest.raises(se.InputError, match="newer seqembed"):
+        se.load(saved)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda state: state["weights"].update(items=state["weights"]["items"][:3]),
+        lambda state: state["weights"].pop("lstm_bias"),
+        lambda state: state["architecture"].update(units=1000),
+        lambda state: state["features"]["items"]["names"].append("extra"),
+        lambda state: state["features"]["gap"].update(knots=np.arange(100.0)),
+    ],
+)
+def test_sizes_that_do_not_fit_never_reach_the_kernel(saved, damage):
+    stored = storage.read(saved)
+    damage(stored["state"])
+    storage.write(saved, stored)
+    with pytest.raises(se.InputError, match="damaged"):
+        se.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(nas, saved, monkeypatch):
+    def full_disk(*args, **kwargs):
+        raise OSError("No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(np, "save", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        nas.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_sequence_vectors_are_saved_on_request(nas, saved):
+    np.testing.assert_array_equal(se.load(saved).wv["pick seats"], nas.wv["pick seats"])
+    with pytest.raises(AttributeError, match="dv=True"):
+        se.load(saved).dv  # noqa: B018
+    nas.save(saved, dv=True)
+    np.testing.assert_array_equal(se.load(saved).dv["s00001"], nas.dv["s00001"])
+
+
+def test_supplied_vectors_are_saved(plain_nas, sentences, tmp_path):
+    se.NAS(8, plain_nas.wv, epochs=1).fit(sentences).save(tmp_path / "model")
+    np.testing.assert_array_equal(se.load(tmp_path / "model").word2vec["pay"], plain_nas.wv["pay"])
