@@ -156,7 +156,7 @@ def test_rows_without_id_or_item_are_counted(caplog):
 
 
 def test_refusals():
-    with pytest.raises(se.InputError, match="Did you mean .*'item'"):
+    with pytest.raises(se.InputError, match=r"Did you mean .*'item'"):
         se.Corpus.from_events(EVENTS, item="itme")
     with pytest.raises(se.InputError, match="too large to be exact"):
         se.Corpus.from_events({"id": [1234567890123456789.0], "item": ["a"]})

@@ -68,3 +68,19 @@ def test_holding_out_leaves_every_item_in_training():
     train, held_out = hold_out(data, np.arange(200), rng)
     assert (len(train), len(held_out), len(np.union1d(train, held_out))) == (180, 20, 200)
     assert set(data.take(train).tokens) == set(data.tokens)
+
+
+def test_a_known_name_in_another_case_is_that_name_unless_that_is_ambiguous(caplog):
+    fitted, new = se.Corpus([["payé", "na", "NA"]]).contents, se.Corpus([["PAYE\u0301", "NA", "Na"]]).contents
+    known = Features.fit(fitted)
+    assert known.encode(new).tokens.tolist() == [0, 4, 2, 1, 0]
+    known.report_unknown(new)
+    assert "1 of 3 item values, such as 'Na'" in caplog.text
+
+
+@pytest.mark.parametrize(("fitted", "new"), [("2021-03-04", 44259), (3, "2021-03-04"), (3, "three")])
+def test_an_attribute_of_another_kind_is_refused(fitted, new):
+    known = Features.fit(se.Corpus([["a"]], {"x": [fitted]}).contents)
+    assert known.encode(se.Corpus([["a"]], {"x": [None]}).contents).quantities.max() == 0
+    with pytest.raises(se.InputError, match=str(new)):
+        known.encode(se.Corpus([["a"]], {"x": [new]}).contents)

@@ -8,7 +8,11 @@ import pytest
 
 import seqembed as se
 
-CLEAN = "id,item,time,price\n007,NA,2021-03-14 10:00:00,1.5\n7,1.10,2021-03-04 09:00:00,1200\n007,null,2021-03-04 10:00:30,\n"
+CLEAN = """id,item,time,price
+007,NA,2021-03-14 10:00:00,1.5
+7,1.10,2021-03-04 09:00:00,1200
+007,null,2021-03-04 10:00:30,
+"""
 
 
 def summary(corpus):
@@ -127,3 +131,10 @@ def test_ambiguous_dates_say_how_to_settle_them():
     assert seconds(["03/04/2021"], day_first=False) == [1614816000]
     with pytest.raises(se.InputError, match="not all in one unit"):
         seconds([1617458400, 1618318800000])
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
+    content = "id,item,time,price\n1,a,44259.5,1\n"
+    with pytest.raises(se.InputError, match="time_format='excel'"):
+        read(tmp_path, content)
+    assert read(tmp_path, content, time_format="excel").contents.times[0] == pd.Timestamp("2021-03-04 12:00").value / 1000

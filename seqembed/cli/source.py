@@ -76,6 +76,8 @@ class Source:
             self.events, attributes=self.attributes, time_format=self.time_format, **self.spelling, **options
         )
         logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
+        if model is not None:
+            model.features_.report_unknown(corpus.contents)
         return corpus
 
 

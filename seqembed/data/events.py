@@ -37,7 +37,7 @@ def group_events(
         logger.warning("Left out %d row(s) without an id or an item, such as %s.", len(dropped), example)
         table, ids, items = table.filtered(usable), ids.filter(usable), items.filter(usable)
     if not len(table):
-        raise InputError(f"{table.title} has no events.")
+        raise InputError(f"{table.title} has no events: no row has both an id and an item.")
     ids, owner = _factorize(ids)
     items, codes = _factorize(items)
     times = None
@@ -108,7 +108,8 @@ def join_attributes(
     unused = np.ones(len(keys), bool)
     unused[repeats] = unused[rows[rows >= 0]] = False
     if append and len(extra := np.flatnonzero(unused)):
-        logger.info("%d id(s) have attributes and no events: they follow as empty sequences.", len(extra))
+        example = keys[extra[0]].as_py()
+        logger.warning("%d id(s), such as %r, have attributes and no events: they are empty sequences.", len(extra), example)
         ids = [contents.ids, keys.take(extra)]
         contents = replace(
             contents,

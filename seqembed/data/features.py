@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..errors import InputError, nearest
 from .arrays import Array, ranges
 from .attributes import Column
-from .cells import Spelling, as_numbers
+from .cells import Spelling, as_numbers, as_text, without_placeholders
 from .contents import Contents
 from .encoded import BOUNDARY, FIRST_ITEM, Encoded
 from .names import matching, plain
@@ -122,6 +122,17 @@ class Features:
         for name in self.attribute_names:
             _find(name, contents.attributes, "attribute")
 
+    def report_unknown(self, contents: Contents) -> None:
+        """Log how much of this input the model has never seen."""
+        self.check(contents)
+        columns = {"item": (self.items, contents.items, contents.codes)}
+        for name, vocabulary in self.categories.items():
+            columns[repr(name)] = vocabulary, *_coded(_find(name, contents.attributes, "attribute"))
+        for title, (vocabulary, names, codes) in columns.items():
+            if (unknown := (vocabulary.find(names) < 0)[codes]).any():
+                example = names[codes[unknown.argmax()]].as_py()
+                logger.warning("%d of %d %s values, such as %r, are new to the model.", unknown.sum(), len(codes), title, example)
+
     def encode(self, contents: Contents) -> Encoded:
         self.check(contents)
         rows = len(contents.offsets) - 1
@@ -140,7 +151,8 @@ class Features:
             categories[:, at] = np.where(found < 0, 0, found + self.category_offsets[at])[codes]
         quantities = [np.zeros((rows, 0), np.float32)]
         for name, scales in self.quantities.items():
-            parts = _parts(_numbers(name, _find(name, contents.attributes, "attribute")), len(scales) > 1)
+            is_date = len(scales) > 1
+            parts = _parts(_numbers(name, _find(name, contents.attributes, "attribute"), is_date), is_date)
             quantities += [scale.levels(part)[:, None] for scale, part in zip(scales, parts, strict=True)]
         return Encoded(tokens, levels, offsets, categories, self.trust[categories], np.hstack(quantities))
 
@@ -165,8 +177,16 @@ def _coded(column: Column) -> tuple[pa.Array, Array]:
     return coded.dictionary, coded.indices.to_numpy()
 
 
-def _numbers(name: str, column: Column) -> Array:
-    return as_numbers(column.cells, name, Spelling()) if column.numbers is None else column.numbers
+def _numbers(name: str, column: Column, is_date: bool) -> Array:
+    if column.numbers is not None and ((column.kind == "date") == is_date or np.isnan(column.numbers).all()):
+        return column.numbers
+    cells = column.cells
+    if not (is_date or column.kind == "date"):
+        return as_numbers(cells, name, Spelling())
+    if len(present := without_placeholders(as_text(cells)).drop_null()):
+        kind = "dates" if is_date else "numbers"
+        raise InputError(f"The model was fitted with {kind} in attribute {name!r}; got values like {present[0].as_py()!r}.")
+    return np.full(len(cells), np.nan)
 
 
 def _parts(numbers: Array, is_date: bool) -> list[Array]:

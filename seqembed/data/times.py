@@ -14,6 +14,7 @@ from .cells import Spelling, as_numbers, decoded, is_number, is_text, number_spe
 
 NO_TIME = np.iinfo(np.int64).min
 Times = NDArray[np.int64]
+_UNITS: dict[str | None, tuple[int, int]] = {"seconds": (1, 0), "excel": (86_400, 25_569)}  # seconds, and 1970
 _SHORT_DATE = r"^(?P<a>\d{1,2})(?P<mark>[-/.]) ?(?P<b>\d{1,2})[-/.] ?(?P<year>\d{4}|\d{2})(?P<rest>(?:[ ,T].*)?)$"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
@@ -33,9 +34,13 @@ def as_times(column: Any, name: str, spelling: Spelling, time_format: str | None
         return _microseconds(column.cast(pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us"), False))
     if not (is_text(column) or is_number(column)):
         raise InputError(f"Column {name!r} should hold times, and holds {kind}.")
+    if time_format in _UNITS:
+        scale, origin = _UNITS[time_format]
+        numbers = np.rint((as_numbers(column, name, spelling) - origin) * scale * 1e3) * 1e3
+        return np.where(np.isfinite(numbers), numbers, NO_TIME).astype(np.int64)
     if time_format is None:
         if is_number(column) or any(pc.any(fits).as_py() for fits in number_spellings(column.slice(0, 1))[1].values()):
-            return _from_numbers(as_numbers(column, name, spelling), name)
+            return _from_numbers(as_numbers(column, name, spelling), name, spelling)
         for zone in (None, "UTC"):
             try:
                 column.slice(0, 100).cast(pa.timestamp("us", zone))  # fail fast
@@ -51,7 +56,7 @@ def _microseconds(column: Any) -> Times:
     return np.asarray(column.cast(pa.int64()).fill_null(NO_TIME).to_numpy(), np.int64)
 
 
-def _from_numbers(numbers: NDArray[np.float64], name: str) -> Times:
+def _from_numbers(numbers: NDArray[np.float64], name: str, spelling: Spelling) -> Times:
     """Unix time in the unit that its size implies, or dates such as 20210304. Small numbers are seconds."""
     known = np.isfinite(numbers)
     result = np.full(len(numbers), NO_TIME)
@@ -59,6 +64,11 @@ def _from_numbers(numbers: NDArray[np.float64], name: str) -> Times:
         return result
     numbers = numbers[known]
     low, high = np.abs(numbers).min(), np.abs(numbers).max()
+    if spelling.separator is not None and low >= 32_000 and high < 55_000:
+        raise InputError(
+            f"Column {name!r}: {numbers[0]} may be a spreadsheet's day number or seconds. "
+            "Give time_format='excel' or 'seconds' (--time-format)."
+        )
     for scale, pattern in ((1e4, "%Y%m%d"), (1e10, "%Y%m%d%H%M%S")):
         if low >= 1900 * scale and high < 2100 * scale and not (numbers % 1).any():
             dates = pd.to_datetime(numbers.astype(np.int64).astype(str), format=pattern, errors="coerce")
@@ -81,7 +91,7 @@ def _from_text(text: pa.Array, name: str, spelling: Spelling, time_format: str |
         clock = cells.where(cells.str.count(":") == 2, cells + ":00")
         return np.asarray(pd.TimedeltaIndex(pd.to_timedelta(clock)).as_unit("us").asi8)
     elif pc.all(number_spellings(text)[1]["."]).as_py():
-        return _from_numbers(as_numbers(text, name, spelling), name)
+        return _from_numbers(as_numbers(text, name, spelling), name, spelling)
     else:
         dates = pc.match_substring_regex(text, f"{DATE}|{_SHORT_DATE}").to_numpy(zero_copy_only=False)
         parsed = _parse(_year_first(cells.where(dates), name, spelling.day_first))

@@ -1,5 +1,6 @@
 """The items, or one attribute's categories, that a model knows."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,16 +33,31 @@ class Vocabulary:
     def _index(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.names)}
 
+    @cached_property
+    def _loose_index(self) -> dict[str, int]:
+        index: dict[str, int] = {}
+        for at, name in enumerate(map(_loose, self.names)):
+            index[name] = -1 if name in index else at
+        return index
+
     def find(self, names: pa.Array) -> Array:
-        """Each name's position, or -1."""
-        return np.fromiter((self._index.get(name, -1) for name in names.to_pylist()), np.int32, len(names))
+        """Each name's position, or -1. A new name that differs from just one known name in letter case is that one."""
+        listed = names.to_pylist()
+        found = np.fromiter((self._index.get(name, -1) for name in listed), np.int32, len(listed))
+        for at in np.flatnonzero(found < 0) if self.names else ():
+            found[at] = self._loose_index.get(_loose(listed[at]), -1)
+        return found
 
     def grown(self, names: pa.Array, codes: Array, limit: int | None = None) -> "Vocabulary":
         """With ``names[codes]`` counted too. New names follow by falling count, up to ``limit`` names in all."""
         counts, found = np.bincount(codes, minlength=len(names)), self.find(names)
         known = self.counts.copy()
-        known[found[found >= 0]] += counts[found >= 0]
+        np.add.at(known, found[found >= 0], counts[found >= 0])
         new = pd.DataFrame({"name": names.to_pandas(), "count": counts})[(found < 0) & (counts > 0)]
         new = new.sort_values(["count", "name"], ascending=[False, True])
         new = new if limit is None else new.iloc[: max(0, limit - len(self))]
         return Vocabulary(self.names + new["name"].tolist(), np.append(known, new["count"].to_numpy(np.int64)))
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
