@@ -12,15 +12,17 @@ if TYPE_CHECKING:
     from .errors import InputError
     from .estimators.base import load
     from .estimators.nas import NAS
+    from .estimators.outliers.detector import OutlierDetector
     from .estimators.word2vec import Vectors
 
 __version__ = "0.1.0"
-__all__ = ["NAS", "Corpus", "InputError", "Vectors", "load", "make_ticketing"]
+__all__ = ["NAS", "Corpus", "InputError", "OutlierDetector", "Vectors", "load", "make_ticketing"]
 
 _HOMES = {
     "NAS": "estimators.nas",
     "Corpus": "data.corpus",
     "InputError": "errors",
+    "OutlierDetector": "estimators.outliers.detector",
     "Vectors": "estimators.word2vec",
     "load": "estimators.base",
     "make_ticketing": "data.ticketing",

@@ -37,3 +37,8 @@ def sentences(corpus):
 @pytest.fixture(scope="session")
 def plain_nas(sentences):
     return se.NAS(16, epochs=6).fit(sentences)
+
+
+@pytest.fixture(scope="session")
+def detector(corpus):
+    return se.OutlierDetector(se.NAS(16, epochs=8)).fit(corpus)

@@ -82,3 +82,16 @@ def test_demo_is_quiet_and_says_that_it_is_synthetic(tmp_path):
     )
     assert (result.returncode, result.stderr) == (0, "")
     assert "synthetic" in result.stdout
+
+
+def test_outliers_ranks_a_corpus_and_scores_again_from_the_saved_detector(run, plain_nas):
+    plain_nas.save("settings")
+    code, printed = run(f"outliers {DATA} {COLUMNS} --model settings --save detector -o first.csv")
+    assert code == 0
+    assert run(f"outliers {DATA} --model detector -o second.csv")[0] == 0
+    first, second = pd.read_csv("first.csv"), pd.read_csv("second.csv")
+    pd.testing.assert_frame_equal(first, second)
+    assert list(first.columns[:3]) == ["session", "score", "outlier"]
+    assert first["outlier"].sum() == 3
+    assert first["reason"][first["score"].idxmax()] in printed
+    assert list(se.load("detector").features_.categories) == ["browser", "office", "user"]

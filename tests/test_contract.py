@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 import seqembed as se
 
-METHODS = {"nas": "transform"}
+METHODS = {"nas": "transform", "detector": "score_samples"}
 
 
 @pytest.fixture(params=METHODS)

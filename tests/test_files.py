@@ -137,4 +137,6 @@ def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
     content = "id,item,time,price\n1,a,44259.5,1\n"
     with pytest.raises(se.InputError, match="time_format='excel'"):
         read(tmp_path, content)
-    assert read(tmp_path, content, time_format="excel").contents.times[0] == pd.Timestamp("2021-03-04 12:00").value / 1000
+    assert (
+        read(tmp_path, content, time_format="excel").contents.times[0] == pd.Timestamp("2021-03-04 12:00").value / 1000
+    )

@@ -1,6 +1,7 @@
 """``seqembed demo``."""
 
 from .common import Quiet, Seed, import_keras_quietly
+from .outliers import print_top
 
 
 def demo(seed: Seed = 0, quiet: Quiet = False) -> None:
@@ -8,11 +9,12 @@ def demo(seed: Seed = 0, quiet: Quiet = False) -> None:
     from ..data.corpus import Corpus
     from ..data.ticketing import make_ticketing
 
-    events, attributes, truth = make_ticketing(seed=seed)
+    events, attributes, truth = make_ticketing(2000, seed=seed)
     corpus = Corpus.from_events(events, attributes=attributes)
     print(f"These ticketing sessions are synthetic, with {(truth['fraud'] != '').sum()} planted frauds.\n{corpus}\n")
     import_keras_quietly()
     from ..estimators.nas import NAS
+    from ..estimators.outliers.detector import OutlierDetector
 
     nas = NAS(seed=seed, verbose=not quiet).fit(corpus)
     print("\nItems near 'pay':", ", ".join(item for item, _ in nas.wv.most_similar("pay", topn=3)))
@@ -21,3 +23,10 @@ def demo(seed: Seed = 0, quiet: Quiet = False) -> None:
     print(f"\nEach session is now {nas.dv.vector_size} numbers. The nearest to {key}:")
     for other, similarity in [(key, 1.0), *nas.dv.most_similar(key, topn=2)]:
         print(f"  {other}  {similarity:.3f}  {' > '.join(sessions[other])}")
+
+    print()
+    table = OutlierDetector(seed=seed, verbose=not quiet).fit(corpus).explain(corpus)
+    frauds = truth.loc[truth["fraud"] != "", "id"]
+    found = table.nlargest(len(frauds), "score")["id"].isin(frauds).sum()
+    print(f"\nThe {len(frauds)} most unusual sessions, found without labels; {found} of them are planted frauds:")
+    print_top(table, len(frauds))

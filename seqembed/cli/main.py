@@ -7,10 +7,10 @@ import typer
 
 from .. import __version__
 from ..errors import InputError
-from . import demo, embeddings
+from . import demo, embeddings, outliers
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo.demo, embeddings.fit, embeddings.embed):
+for command in (demo.demo, embeddings.fit, embeddings.embed, outliers.outliers):
     app.command()(command)
 
 

@@ -48,16 +48,16 @@ class Source:
     def spelling(self) -> dict[str, Any]:
         return {"encoding": self.encoding, "decimal": self.decimal, "day_first": self.day_first}
 
-    def read(self, model: Any = None) -> "Corpus":
-        """Read the events. A model supplies the columns that no option names."""
+    def read(self, model: Any = None, settings_only: bool = False) -> "Corpus":
+        """Read the events. A model supplies the columns that no option names, and unless it only lends its
+        settings, the attributes too."""
         from ..data.corpus import Corpus
 
         options = {} if model is None else dict(model.columns_)
-        if model is not None:
-            options["categorical"] = list(model.features_.categories) if self.attributes else []
-            options["attribute_columns"] = model.features_.attribute_names
-            if options.get("time") is None:
-                options["time"] = "auto" if not model.columns_ else None
+        features = None if model is None or settings_only else model.features_
+        if features is not None:
+            options |= {"categorical": list(features.categories), "attribute_columns": features.attribute_names}
+            options.setdefault("values", list(features.values))
         given = {
             "id": self.id,
             "item": self.item,
@@ -76,8 +76,8 @@ class Source:
             self.events, attributes=self.attributes, time_format=self.time_format, **self.spelling, **options
         )
         logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
-        if model is not None:
-            model.features_.report_unknown(corpus.contents)
+        if features is not None:
+            features.report_unknown(corpus.contents)
         return corpus
 
 

@@ -109,7 +109,9 @@ def join_attributes(
     unused[repeats] = unused[rows[rows >= 0]] = False
     if append and len(extra := np.flatnonzero(unused)):
         example = keys[extra[0]].as_py()
-        logger.warning("%d id(s), such as %r, have attributes and no events: they are empty sequences.", len(extra), example)
+        logger.warning(
+            "%d id(s), such as %r, have attributes and no events: they are empty sequences.", len(extra), example
+        )
         ids = [contents.ids, keys.take(extra)]
         contents = replace(
             contents,

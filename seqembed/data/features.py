@@ -30,6 +30,7 @@ T = TypeVar("T")
 class Features:
     """Vocabularies and scales. A date is three quantities: itself, its weekday and its time of day."""
 
+    sequences: int
     items: Vocabulary
     gap: Scale | None
     values: dict[str, Scale]
@@ -40,6 +41,7 @@ class Features:
     def fit(cls, contents: Contents, event_numbers: bool = True) -> "Features":
         attributes = sorted(contents.attributes.items(), key=lambda pair: plain(pair[0]))
         return cls(
+            sequences=0,
             items=Vocabulary.empty(),
             gap=Scale.fit(contents.gaps()) if contents.times is not None and event_numbers else None,
             values={name: Scale.fit(column) for name, column in sorted(contents.values.items()) if event_numbers},
@@ -67,12 +69,13 @@ class Features:
                 logger.warning(
                     "Attribute %r: the %d rarest values, past %d, count as unknown.", name, beyond, MAX_CATEGORIES
                 )
-        return replace(self, items=items, categories=categories)
+        return replace(self, sequences=self.sequences + len(contents.ids), items=items, categories=categories)
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Features":
         """The inverse of `dataclasses.asdict`."""
         return cls(
+            sequences=int(stored["sequences"]),
             items=Vocabulary(**stored["items"]),
             gap=None if stored["gap"] is None else Scale(**stored["gap"]),
             values={name: Scale(**scale) for name, scale in stored["values"].items()},
@@ -84,11 +87,16 @@ class Features:
     def sizes(self) -> tuple[int, int, int, int]:
         """The numbers of tokens, numeric event columns, categories and quantities."""
         categories = int(self.category_offsets[-1]) if self.categories else 0
-        return FIRST_ITEM + len(self.items), len(self.numbers), categories, sum(map(len, self.quantities.values()))
+        return FIRST_ITEM + len(self.items), len(self.numbers), categories, len(self.quantity_scales)
 
     @property
     def attribute_names(self) -> list[str]:
         return [*self.categories, *self.quantities]
+
+    @property
+    def quantity_scales(self) -> list[tuple[str, Scale]]:
+        """For each column of `Encoded.quantities`, its attribute and its scale."""
+        return [(name, scale) for name, scales in self.quantities.items() for scale in scales]
 
     def category_rows_of(self, earlier: "Features") -> Array:
         """Where the categories of the features that these grew from now stand."""
@@ -131,7 +139,9 @@ class Features:
         for title, (vocabulary, names, codes) in columns.items():
             if (unknown := (vocabulary.find(names) < 0)[codes]).any():
                 example = names[codes[unknown.argmax()]].as_py()
-                logger.warning("%d of %d %s values, such as %r, are new to the model.", unknown.sum(), len(codes), title, example)
+                logger.warning(
+                    "%d of %d %s values, such as %r, are new to the model.", unknown.sum(), len(codes), title, example
+                )
 
     def encode(self, contents: Contents) -> Encoded:
         self.check(contents)
@@ -185,7 +195,9 @@ def _numbers(name: str, column: Column, is_date: bool) -> Array:
         return as_numbers(cells, name, Spelling())
     if len(present := without_placeholders(as_text(cells)).drop_null()):
         kind = "dates" if is_date else "numbers"
-        raise InputError(f"The model was fitted with {kind} in attribute {name!r}; got values like {present[0].as_py()!r}.")
+        raise InputError(
+            f"The model was fitted with {kind} in attribute {name!r}; got values like {present[0].as_py()!r}."
+        )
     return np.full(len(cells), np.nan)
 
 

@@ -17,7 +17,7 @@ from . import storage
 from .storage import State
 from .word2vec import restore_choice, store_choice
 
-_HOMES = {"NAS": "nas"}
+_HOMES = {"NAS": "nas", "OutlierDetector": "outliers.detector"}
 
 
 class Estimator(BaseEstimator):

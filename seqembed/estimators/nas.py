@@ -124,6 +124,13 @@ class NAS(TransformerMixin, Estimator):
         contents = single(items, attributes, times, values, self._fitted().features_.attribute_names)
         return self._vectors(Corpus.from_contents(contents))[0]
 
+    def attribute_vectors(self, corpus: Any) -> Array:
+        """The attribute autoencoder's code: a float32 row per sequence, whatever its events."""
+        data = self._encode(corpus)
+        if (code := self._network.code(data)) is None:
+            raise InputError("This model was fitted without attributes.")
+        return code
+
     def __getitem__(self, corpus: Any) -> Any:
         """A lazy stream of vectors; or, as in gensim, one vector for one list of items."""
         if isinstance(corpus, list | tuple) and corpus and all(map(pd.api.types.is_scalar, corpus)):
@@ -148,7 +155,7 @@ class NAS(TransformerMixin, Estimator):
     def score(self, corpus: Any, y: Any = None) -> float:
         """The mean log-probability of each next item and of each sequence's end. Higher is better."""
         data = self._encode(corpus)
-        return -float(self._network.item_surprise(data).mean(dtype=np.float64))
+        return -self._network.mean_surprise(data)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return np.array([f"nas{at}" for at in range(self._fitted().architecture_.units)], object)
@@ -194,6 +201,10 @@ class NAS(TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+    def _without_documents(self) -> Self:
+        self._documents = np.zeros(0, object), np.zeros((0, self.architecture_.units), np.float32)
+        return self
 
     def _option(self, name: str) -> Any:
         return _AUTO[self.preset][name] if getattr(self, name) == "auto" else getattr(self, name)
@@ -295,8 +306,9 @@ class NAS(TransformerMixin, Estimator):
         self.architecture_ = Architecture(**state["architecture"]).fitting(self.features_.sizes)
         self.weights_ = checked_weights(state["weights"], self.architecture_.shapes())
         self._pretrained, self.history_ = state["word2vec"], state["history"]
-        documents = state.get("documents", {"ids": [], "vectors": np.zeros((0, self.architecture_.units), np.float32)})
-        self._documents = np.array(documents["ids"], object), documents["vectors"]
+        self._without_documents()
+        if "documents" in state:
+            self._documents = np.array(state["documents"]["ids"], object), state["documents"]["vectors"]
 
 
 def _merged(old: tuple[Array, Array], new: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import softmax
 
 from ..data.arrays import Array, spans
 from ..data.encoded import Encoded
-from ..kernels.lstm import CELL, HIDDEN, SUM
+from ..kernels.lstm import BINS, CELL, HIDDEN, SUM
 from ..kernels.recurrence import NO_OUTPUTS, Recurrence
 from . import nas
 from .architecture import Architecture, Weights
@@ -70,11 +71,28 @@ class Network:
             logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
             yield rows, logits
 
-    def item_surprise(self, data: Encoded, attributes: bool = True) -> Array:
+    def token_surprise(self, data: Encoded, hidden: Array) -> Array:
         """Per step, the negative log-probability of the token that follows."""
-        result = np.empty(data.offsets[-1], np.float32)
-        for rows in spans(data.offsets, 1 << 17, 4096):
-            part, out = data.take(rows), result[data.offsets[rows.start] : data.offsets[rows.stop]]
-            for steps, logs in self.item_log_probabilities(self.hidden_states(part, attributes)):
-                out[steps] = -logs[np.arange(len(logs)), part.tokens[1:][steps]]
+        result = np.empty(len(hidden), np.float32)
+        for steps, logs in self.item_log_probabilities(hidden):
+            result[steps] = -logs[np.arange(len(logs)), data.tokens[1:][steps]]
         return result
+
+    def mean_surprise(self, data: Encoded) -> float:
+        parts = (data.take(rows) for rows in spans(data.offsets, 1 << 17, 1 << 14))
+        total = sum(self.token_surprise(part, self.hidden_states(part)).sum(dtype=np.float64) for part in parts)
+        return float(total / data.offsets[-1])
+
+    def number_probabilities(self, hidden: Array, next_tokens: Array) -> Array:
+        """(steps, numeric columns, BINS): the distribution of each number's nearest knot, given the next token."""
+        logits = hidden @ self.output.numbers + self.output.number_bias[next_tokens]
+        return np.asarray(softmax(logits.reshape(len(hidden), self.shape.numbers, BINS), axis=2))
+
+    def number_surprise(self, data: Encoded, hidden: Array) -> tuple[Array, Array]:
+        """Per step and numeric column, minus the logs of the next number's probability and of its two-sided tail."""
+        chances = self.number_probabilities(hidden, data.tokens[1:])
+        classes = np.rint(data.levels[1:]).astype(int)[:, :, None]
+        own = np.take_along_axis(chances, classes, axis=2)[:, :, 0] + 1e-20
+        below, above = ((chances * side(np.arange(BINS), classes)).sum(axis=2) for side in (np.less, np.greater))
+        missing = np.where(classes[:, :, 0] > 0, 0, np.nan)
+        return missing - np.log(own), missing - np.log(2 * np.minimum(below, above) + own)

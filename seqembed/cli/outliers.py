@@ -1,0 +1,67 @@
+"""``seqembed outliers``."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import InputError
+from .common import TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .source import Source, reads_events
+
+logger = logging.getLogger(__name__)
+
+
+class Method(StrEnum):
+    auto = "auto"
+    surprise = "surprise"
+    mismatch = "mismatch"
+    knn = "knn"
+
+
+@reads_events
+def outliers(
+    source: Source,
+    output: Annotated[Path, output_option("A .csv, .tsv or .parquet table: a score and a reason per sequence.")],
+    model: Annotated[
+        Path | None, typer.Option(help="A saved detector to score with, or a model from 'fit' to take settings from.")
+    ] = None,
+    method: Annotated[Method | None, typer.Option(help="What counts as unusual. Default: auto.")] = None,
+    contamination: Annotated[float | None, typer.Option(help="The share to flag. Default: 0.01.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Save the detector here, to score new sequences later.")] = None,
+    top: Annotated[int, typer.Option(min=0, help="How many to print.")] = 10,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Rank sequences by how unusual they are, and say why."""
+    check_output(output, [*source.paths, model], TABLES)
+    if save is not None:
+        check_output(save, [*source.paths, model, output])
+    saved = None if model is None else load_model(model, "OutlierDetector", "NAS")
+    options: dict[str, Any] = {"method": method and method.value, "contamination": contamination}
+    options = {name: value for name, value in options.items() if value is not None}
+    is_detector = type(saved).__name__ == "OutlierDetector"
+    if is_detector and options:
+        raise InputError("A saved detector keeps its own --method and --contamination. Leave them out, or fit anew.")
+    corpus = source.read(saved, settings_only=not is_detector)
+    from ..data.writing import write_table
+    from ..estimators.outliers.detector import OutlierDetector
+
+    detector: Any = saved
+    if not is_detector:
+        import_keras_quietly()
+        detector = OutlierDetector(saved, seed=seed, verbose=not quiet, **options).fit(corpus)
+    if save is not None:
+        detector.save(save)
+    table = detector.explain(corpus)
+    write_table(output, corpus, dict(table.drop(columns="id").items()))
+    print_top(table, top)
+    logger.info("Flagged %d of %d sequences. Wrote %s.", table["outlier"].sum(), len(table), output)
+
+
+def print_top(table: Any, count: int) -> None:
+    for row in table.nlargest(count, "score").itertuples():
+        line = f"{row.id}  {row.score:5.1f}  {row.reason}"
+        print("".join(letter if letter.isprintable() else "?" for letter in line))  # no terminal codes from the data

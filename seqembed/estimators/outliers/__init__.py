@@ -1,0 +1,1 @@
+"""Outlier scores without labels, and their reasons."""

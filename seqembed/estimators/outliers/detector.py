@@ -1,0 +1,210 @@
+"""`OutlierDetector`: which sequences are unusual, and why."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+from sklearn.base import OutlierMixin, clone
+
+from ...data.arrays import Array, ranges, spans
+from ...data.corpus import Corpus, as_corpus
+from ...data.features import Features
+from ...errors import InputError, require_choice
+from ..base import Estimator, require_between, require_count, restored, training_corpus
+from ..nas import NAS
+from ..storage import State
+from .calibration import Calibration
+from .evidence import SIGNS, Evidence
+from .folds import FOLDS, Folds, row_keys
+from .neighbours import Neighbours
+from .reasons import COLUMNS, END, reasons
+
+_METHODS = {"auto": SIGNS, "surprise": ("event", "start", "overall", "number"), "mismatch": ("mismatch",), "knn": SIGNS}
+_MIN_SEQUENCES = 5
+
+
+class OutlierDetector(OutlierMixin, Estimator):
+    """Scores each sequence with one of four networks: the one that was not trained on it.
+
+    Parameters
+    ----------
+    encoder : a `NAS` whose settings the networks take. Its weights are not used, since they may have memorised the
+        very rows that should stand out.
+    method : ``"surprise"`` at items, gaps and values; ``"mismatch"`` between attributes and events; ``"auto"`` for
+        both, and for attribute values never seen; or ``"knn"``, the distance to the k-th nearest embedding.
+    seed : one seed and one thread count give one result.
+    contamination : the share of rows like the fitted ones that `predict` flags.
+    n_neighbors : k, for ``"knn"``.
+    verbose : show progress bars.
+
+    Attributes
+    ----------
+    outlier_scores_ : a score per fitted sequence. Higher is more unusual.
+    threshold_ : scores above this are flagged.
+    """
+
+    def __init__(
+        self,
+        encoder: NAS | None = None,
+        method: str = "auto",
+        seed: int | None = 0,
+        *,
+        contamination: float = 0.01,
+        n_neighbors: int = 5,
+        verbose: bool | int = False,
+    ) -> None:
+        self.encoder = encoder
+        self.method = method
+        self.seed = seed
+        self.contamination = contamination
+        self.n_neighbors = n_neighbors
+        self.verbose = verbose
+
+    def fit(self, corpus: Any, y: Any = None) -> Self:
+        """Learn what is normal from a corpus that may hold outliers. ``y`` is not used."""
+        corpus = training_corpus(corpus)
+        self._check(corpus)
+        features = Features.fit(corpus.contents)
+        data = features.encode(corpus.contents)
+        folds = Folds.fit(data)
+        fold, common = folds.assign(data)
+        encoders = []
+        for at, seed in enumerate(np.random.default_rng(self.seed).integers(2**31, size=FOLDS).tolist()):
+            rows = (fold != at) | common
+            if not corpus.lengths[rows].any():
+                raise InputError("There are too few distinct sequences to score each by a network that never saw it.")
+            encoder = NAS() if self.encoder is None else clone(self.encoder)
+            encoders.append(encoder.set_params(seed=seed, verbose=self.verbose).fit(corpus[rows])._without_documents())
+        self.features_, self._folds, self.encoders_ = features, folds, encoders
+        self._typical_length = float(np.median(data.lengths))
+        signs = self._signs(corpus)
+        self._calibration = Calibration.fit(signs)
+        self._neighbours: list[Neighbours] = []
+        if self.method == "knn":
+            keys, first = np.unique(row_keys(data), return_index=True)
+            self._neighbours = [
+                Neighbours(encoder.transform(corpus[first]), keys, common[first]) for encoder in encoders
+            ]
+        self.outlier_scores_ = self._scores(corpus, signs)
+        self.threshold_ = float(np.quantile(self.outlier_scores_, 1 - self.contamination)) + 1e-4  # past rounding
+        self.columns_ = corpus.contents.columns
+        return self
+
+    def score_samples(self, corpus: Any) -> Array:
+        """As in scikit-learn, lower is more unusual: the negative of `outlier_scores_`."""
+        return -self._fitted()._scores(as_corpus(corpus))
+
+    def decision_function(self, corpus: Any) -> Array:
+        """Negative for outliers."""
+        return np.asarray(self.score_samples(corpus) + self.threshold_)
+
+    def predict(self, corpus: Any) -> Array:
+        """-1 for outliers and 1 for the rest."""
+        return np.where(self.decision_function(corpus) < 0, -1, 1)
+
+    def fit_predict(self, corpus: Any, y: Any = None) -> Array:
+        return np.where(self.fit(corpus).outlier_scores_ > self.threshold_, -1, 1)
+
+    @property
+    def offset_(self) -> float:
+        return -self.threshold_
+
+    def explain(self, corpus: Any) -> pd.DataFrame:
+        """A row per sequence: its score, and its most unusual event or attribute with what was expected instead.
+
+        ``kind`` is item, end, timing, value, mismatch or attribute. ``position`` counts events from 0, ``surprise``
+        is in nats, and ``reason`` says it all in one line.
+        """
+        corpus = as_corpus(corpus)
+        signs, parts = np.empty((len(corpus), len(SIGNS))), []
+        for rows, evidence in self._fitted()._evidence(corpus):
+            signs[rows] = evidence.signs(self._typical_length)
+            parts.append(reasons(evidence, corpus[rows], self._strengths(signs[rows]).argmax(axis=1)).set_axis(rows))
+        scores = self._scores(corpus, signs)
+        table = pd.DataFrame({"id": corpus.ids, "score": scores, "outlier": scores > self.threshold_})
+        return table.join(pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS))
+
+    def event_surprise(self, corpus: Any) -> pd.DataFrame:
+        """A row per event and per sequence's end: the negative log-probability of that item there."""
+        corpus = as_corpus(corpus)
+        steps = corpus.lengths + 1
+        surprise, starts = np.empty(steps.sum()), np.cumsum(steps) - steps
+        for rows, evidence in self._fitted()._evidence(corpus):
+            surprise[ranges(starts[rows], steps[rows])] = evidence.surprise
+        items = [item for row in corpus for item in (*row, END)]
+        positions = ranges(np.zeros_like(steps), steps)
+        return pd.DataFrame(
+            {"id": np.repeat(corpus.ids, steps), "position": positions, "item": items, "surprise": surprise}
+        )
+
+    def _check(self, corpus: Corpus) -> None:
+        require_choice("method", self.method, _METHODS)
+        require_between("contamination", self.contamination, 0, 0.5001)
+        require_count("n_neighbors", self.n_neighbors)
+        if not isinstance(self.encoder, NAS | None):
+            raise InputError(f"encoder must be a NAS or None; got {self.encoder!r:.80}.")
+        if len(corpus) < _MIN_SEQUENCES:
+            raise InputError(f"Finding outliers needs at least {_MIN_SEQUENCES} sequences; got {len(corpus)}.")
+        if self.method == "mismatch" and not corpus.contents.attributes:
+            raise InputError("method='mismatch' compares attributes with events, and there are no attributes.")
+
+    def _evidence(self, corpus: Corpus) -> Iterator[tuple[Array, Evidence]]:
+        """Some rows at a time, each with the network of its fold."""
+        fold, _ = self._folds.assign(self.features_.encode(corpus.contents))
+        for at, encoder in enumerate(self.encoders_):
+            rows = np.flatnonzero(fold == at)
+            data = encoder._encode(corpus[rows])
+            for span in spans(data.offsets, 1 << 17, 1 << 14):
+                yield rows[span], Evidence(encoder.features_, encoder._network, data.take(span))
+
+    def _signs(self, corpus: Corpus) -> Array:
+        signs = np.empty((len(corpus), len(SIGNS)))
+        for rows, evidence in self._evidence(corpus):
+            signs[rows] = evidence.signs(self._typical_length)
+        return signs
+
+    def _strengths(self, signs: Array) -> Array:
+        """Minus infinity for signs that the method leaves out or that the data cannot give."""
+        shape = self.encoders_[0].architecture_
+        possible = {"number": shape.numbers, "mismatch": shape.has_attributes, "novelty": shape.has_attributes}
+        used = [name in _METHODS[self.method] and bool(possible.get(name, True)) for name in SIGNS]
+        return np.where(used, self._calibration.strengths(signs), -np.inf)
+
+    def _scores(self, corpus: Corpus, signs: Array | None = None) -> Array:
+        if self.method != "knn":
+            signs = self._signs(corpus) if signs is None else signs
+            if self.method == "mismatch":
+                return signs[:, SIGNS.index("mismatch")]
+            return np.asarray(logsumexp(self._strengths(signs), axis=1))
+        if not self._neighbours:
+            raise InputError("This detector was fitted for another method. Fit it again with method='knn'.")
+        data = self.features_.encode(corpus.contents)
+        (fold, _), keys, scores = self._folds.assign(data), row_keys(data), np.empty(len(corpus))
+        for at, (encoder, neighbours) in enumerate(zip(self.encoders_, self._neighbours, strict=True)):
+            if len(rows := np.flatnonzero(fold == at)):
+                distances = neighbours.distances(encoder.transform(corpus[rows]), keys[rows], self.n_neighbors)
+                scores[rows] = distances / neighbours.spread
+        return scores
+
+    def _state(self) -> State:
+        return {
+            "features": asdict(self.features_),
+            "encoders": [encoder._stored() for encoder in self.encoders_],
+            "folds": asdict(self._folds),
+            "calibration": asdict(self._calibration),
+            "neighbours": [asdict(neighbours) for neighbours in self._neighbours],
+            "typical_length": self._typical_length,
+            "scores": self.outlier_scores_,
+            "threshold": self.threshold_,
+        }
+
+    def _restore(self, state: State) -> None:
+        self.features_ = Features.from_dict(state["features"])
+        self.encoders_ = [restored(state["encoders"][at]) for at in range(FOLDS)]
+        self._folds, self._calibration = Folds(**state["folds"]), Calibration(**state["calibration"])
+        self._neighbours = [Neighbours(**neighbours) for neighbours in state["neighbours"]]
+        self._typical_length, self.outlier_scores_ = state["typical_length"], state["scores"]
+        self.threshold_ = state["threshold"]

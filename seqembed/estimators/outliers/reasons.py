@@ -1,0 +1,110 @@
+"""From a sequence's strongest sign to the event or attribute behind it, in a table row and in words."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.arrays import Array
+from ...data.corpus import Corpus
+from ...data.encoded import BOUNDARY, FIRST_ITEM, Encoded
+from ...data.names import matching
+from .evidence import SIGNS, Evidence
+
+COLUMNS = ["kind", "position", "item", "attribute", "observed", "expected", "surprise", "reason"]
+END = "(end)"
+_NEARLY = 2.0  # nats. One wrong event also unsettles those after it, so the first that is nearly the worst is named.
+
+
+def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFrame:
+    """A row of `COLUMNS` per sequence. ``strongest`` holds positions in `SIGNS`."""
+    signs, data = np.array(SIGNS)[strongest], evidence.data
+    extreme = np.nan_to_num(evidence.extremeness, nan=-1)
+    steps = np.select(
+        [signs == "start", signs == "number", signs == "mismatch"],
+        [data.offsets[:-1], _worst(extreme.max(axis=1, initial=-1), data, 0), _worst(evidence.mismatch, data, 0)],
+        _worst(evidence.oddness, data, _NEARLY),
+    )
+    names = [END] * FIRST_ITEM + evidence.features.items.names
+    tokens, chances = evidence.expected_tokens(steps)
+    levels, surprise = evidence.expected_levels(steps), evidence.surprise
+    mismatch, culprits = evidence.per_row(evidence.mismatch), _culprits(evidence, np.flatnonzero(signs == "mismatch"))
+    contents, attributes, rows = corpus.contents, corpus.attributes, []
+    gaps = None if contents.times is None else contents.gaps()
+    for at, (sign, step, items) in enumerate(zip(signs, steps, corpus, strict=True)):
+        position, expected = int(step - data.offsets[at]), names[tokens[at]]
+        item = items[position] if position < len(items) else END
+        place = f"event {position + 1} is {item!r}" if position < len(items) else f"it ends after {position} event(s)"
+        usual = f"{'the end' if tokens[at] == BOUNDARY else repr(expected)} was expected ({chances[at]:.0%})"
+        row: dict[str, Any] = {"position": position, "item": item, "observed": item, "expected": expected}
+        if sign == "number" and extreme[step].max(initial=-1) >= 0:
+            column, event = int(extreme[step].argmax()), contents.offsets[at] + position
+            name, scale = list(evidence.features.numbers.items())[column]
+            number = contents.values[matching(name, contents.values)[0]][event] if name or gaps is None else gaps[event]
+            seen, normal = (f"{x:.4g}" if name else _duration(x) for x in (number, scale.number(levels[at, column])))
+            fact = f"has {name} {seen}" if name else f"came after {seen}"
+            row |= {"kind": "value" if name else "timing", "observed": seen, "expected": normal}
+            row |= {"surprise": extreme[step, column], "reason": f"{place} and {fact}, where about {normal} is usual"}
+        elif sign == "novelty" and evidence.novelty[at].any():
+            name, normal = _usual(evidence, int(evidence.novelty[at].argmax()))
+            value = _cell(attributes, name, at)
+            row = {"kind": "attribute", "attribute": name, "observed": value, "expected": normal}
+            row |= {"surprise": evidence.novelty[at].max()}
+            row |= {"reason": f"{name} {value!r} is unlike any other; {normal!r} is usual"}
+        elif at in culprits:
+            name, value = culprits[at], _cell(attributes, culprits[at], at)
+            row |= {"kind": "mismatch", "attribute": name, "observed": value, "surprise": mismatch[at]}
+            row["reason"] = f"{name} {value!r} does not fit these events: {place}, where {usual}"
+        else:
+            row |= {"kind": "item" if position < len(items) else "end", "surprise": surprise[step]}
+            is_expected = tokens[at] == data.tokens[step + 1]
+            row["reason"] = "nothing stands out" if is_expected else f"{place}, where {usual}"
+        rows.append(row)
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"position": "Int64", "surprise": float})
+
+
+def _worst(steps: Array, data: Encoded, margin: float) -> Array:
+    """Each sequence's first step within ``margin`` of its largest, or within half of a small largest."""
+    peaks = np.maximum.reduceat(steps, data.offsets[:-1])
+    near = np.flatnonzero(steps >= np.repeat(peaks - np.clip(peaks / 2, 0, margin), data.lengths))
+    return np.asarray(near[np.searchsorted(near, data.offsets[:-1])])
+
+
+def _culprits(evidence: Evidence, rows: Array) -> dict[int, str]:
+    """For these rows, the attribute whose neutral value would lower the surprise most."""
+    features, data = evidence.features, evidence.data.take(rows)
+    if not (len(rows) and features.attribute_names):
+        return {}
+    totals = []
+    for name in features.attribute_names:
+        others = np.array([other != name for other in features.categories], np.float32)
+        quantities = data.quantities.copy()
+        for at, (owner, scale) in enumerate(features.quantity_scales):
+            if owner == name:
+                quantities[:, at] = (len(scale.knots) + 1) / 2
+        trial = replace(evidence, data=replace(data, trust=data.trust * others, quantities=quantities))
+        totals.append(trial.per_row(trial.total))
+    return {row: features.attribute_names[at] for row, at in zip(rows.tolist(), np.argmin(totals, axis=0), strict=True)}
+
+
+def _usual(evidence: Evidence, column: int) -> tuple[str, str]:
+    """The attribute behind a column of `Evidence.novelty`, and what it usually holds."""
+    categories = list(evidence.features.categories.items())
+    if column < len(categories):
+        name, known = categories[column]
+        return name, known.names[int(known.counts.argmax())]
+    name, scale = evidence.features.quantity_scales[column - len(categories)]
+    return name, "{:.4g} to {:.4g}".format(*scale.number(np.array([2, len(scale.knots) - 1])))
+
+
+def _cell(attributes: pd.DataFrame, name: str, row: int) -> str:
+    value = attributes[matching(name, attributes)[0]].iloc[row]
+    return "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _duration(seconds: Any) -> str:
+    for size, unit in ((86_400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{max(float(seconds), 0):.3g} s"
