@@ -5,9 +5,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import seqembed as se
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the recipes' LightGBM baseline
+LABELLED = ("travel_orders", "pisa_clicks", "loan_applications", "retail_reorders")
 
 
 def task_folder(name: str) -> Path:
@@ -26,6 +30,17 @@ def task_corpus(name: str, attributes: bool = True) -> se.Corpus:
     return se.Corpus.from_events(
         events, values=values, attributes=task_table(name, "attributes") if attributes else None
     )
+
+
+def labelled_task(name: str) -> tuple[se.Corpus, np.ndarray, np.ndarray]:
+    """The corpus, its labels, and which rows are the training split."""
+    corpus, labels = task_corpus(name), task_table(name, "labels")
+    return corpus, corpus.align(labels, "label"), np.asarray(corpus.align(labels, "split") == "train")
+
+
+def with_labels(y: np.ndarray, count: int | None) -> np.ndarray:
+    """The first ``count`` labels, and NaN for the rest."""
+    return np.where(np.arange(len(y)) < (count or len(y)), y, np.nan)
 
 
 def print_header(*names: str) -> None:

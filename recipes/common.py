@@ -1,4 +1,4 @@
-"""What the recipes share: their options, and how they show outliers."""
+"""What the recipes share: their options, and how they show results."""
 
 import argparse
 from collections.abc import Mapping
@@ -6,8 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
+from rival import boosted_trees, hand_made_features
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score, roc_curve
+
+import seqembed as se
 
 plt.switch_backend("agg")
 
@@ -53,3 +57,18 @@ def print_reasons(detector: Any, corpus: Any, count: int = 5) -> None:
     print("The most unusual:")
     for row in detector.explain(corpus[detector.outlier_scores_.argsort()[::-1][:count]]).itertuples():
         print(f"  {row.id}  {row.score:.1f}  {row.reason}")
+
+
+def classify(corpus: se.Corpus, y: np.ndarray, test: np.ndarray, seed: int, picture: Path) -> se.SequenceClassifier:
+    """Fit on the rows outside ``test``, compare with LightGBM on those inside, and explain two predictions."""
+    print(corpus)
+    model = se.SequenceClassifier(seed=seed, verbose=True).fit(corpus[~test], y[~test])
+    print("\nWhat moved two predictions, in log odds:")
+    print(model.explain(corpus[test][:2], topn=3).drop(columns="row").round(2).to_string(index=False))
+    features = hand_made_features(corpus)
+    scores = {
+        "seqembed": model.predict_proba(corpus[test])[:, 1],
+        "LightGBM on hand-made features": boosted_trees(features[~test], y[~test], features[test], seed),
+    }
+    compare(y[test], scores, picture)
+    return model

@@ -34,7 +34,7 @@ def dendrograms(corpus: se.Corpus, truth: pd.DataFrame, seed: int, path: Path) -
     figure, axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
     for panel, (title, vectors) in zip(axes, views.items(), strict=True):
         dendrogram(linkage(vectors[rows], "single"), labels=names, orientation="right", ax=panel, color_threshold=0)
-        panel.set(title=title, xlabel="distance")
+        panel.set(title=title, xlabel="distance", xlim=(-0.02 * panel.get_xlim()[1], None))
         for label in panel.get_yticklabels():
             label.set(color="crimson" if label.get_text() == "FRAUD" else "black", size=10)
         closer = np.mean(baselines.knn_distance(vectors, 1) < baselines.knn_distance(vectors, 1)[fraud])

@@ -13,16 +13,29 @@ if TYPE_CHECKING:
     from .estimators.base import load
     from .estimators.nas import NAS
     from .estimators.outliers.detector import OutlierDetector
+    from .estimators.supervised.estimators import SequenceClassifier, SequenceRegressor
     from .estimators.word2vec import Vectors
 
 __version__ = "0.1.0"
-__all__ = ["NAS", "Corpus", "InputError", "OutlierDetector", "Vectors", "load", "make_ticketing"]
+__all__ = [
+    "NAS",
+    "Corpus",
+    "InputError",
+    "OutlierDetector",
+    "SequenceClassifier",
+    "SequenceRegressor",
+    "Vectors",
+    "load",
+    "make_ticketing",
+]
 
 _HOMES = {
     "NAS": "estimators.nas",
     "Corpus": "data.corpus",
     "InputError": "errors",
     "OutlierDetector": "estimators.outliers.detector",
+    "SequenceClassifier": "estimators.supervised.estimators",
+    "SequenceRegressor": "estimators.supervised.estimators",
     "Vectors": "estimators.word2vec",
     "load": "estimators.base",
     "make_ticketing": "data.ticketing",

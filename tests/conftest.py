@@ -42,3 +42,23 @@ def plain_nas(sentences):
 @pytest.fixture(scope="session")
 def detector(corpus):
     return se.OutlierDetector(se.NAS(16, epochs=8)).fit(corpus)
+
+
+@pytest.fixture(scope="session")
+def roles(corpus, tables):
+    return corpus.align(tables[2], "role")
+
+
+@pytest.fixture(scope="session")
+def classifier(nas, corpus, roles):
+    return se.SequenceClassifier(nas, epochs=3, class_weight={"admin": 2}).fit(corpus, roles)
+
+
+@pytest.fixture(scope="session")
+def textcnn(corpus, roles):
+    return se.SequenceClassifier(head="textcnn", ensemble=False, epochs=3).fit(corpus, roles == "agent")
+
+
+@pytest.fixture(scope="session")
+def regressor(corpus):
+    return se.SequenceRegressor(head="bilstm", epochs=2).fit(corpus, corpus.lengths)

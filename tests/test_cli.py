@@ -95,3 +95,36 @@ def test_outliers_ranks_a_corpus_and_scores_again_from_the_saved_detector(run, p
     assert first["outlier"].sum() == 3
     assert first["reason"][first["score"].idxmax()] in printed
     assert list(se.load("detector").features_.categories) == ["browser", "office", "user"]
+
+
+def test_finetune_trains_on_train_rows_only_and_predict_matches(run, tables, corpus, nas):
+    nas.save("encoder")
+    labels = tables[2].rename(columns={"id": "session"}).assign(Split=["Train"] * 200 + ["test"] * 100)
+    labels.to_csv("labels.csv", index=False)
+    labels.assign(role=[*labels["role"][:200], *labels["role"][:199:-1]]).to_csv("scrambled.csv", index=False)
+    for name in ("labels", "scrambled"):
+        options = f"--labels {name}.csv --label role --model encoder --no-ensemble"
+        code, printed = run(f"finetune {DATA} {COLUMNS} {options} -o {name}")
+        assert code == 0
+        assert "The 100 test rows" in printed
+        assert "AUC" in printed
+    expected = se.load("labels").predict_proba(corpus)
+    np.testing.assert_array_equal(se.load("scrambled").predict_proba(corpus), expected)
+    assert run(f"predict {DATA} --model labels --explain -o out.csv")[0] == 0
+    table = pd.read_csv("out.csv")
+    np.testing.assert_allclose(table.filter(like="probability_"), expected, atol=1e-6)
+    assert (table["prediction"] == labels["role"]).mean() > 0.95
+    assert table["reason"].str.count(";").eq(2).all()
+
+
+def test_cutoffs_give_a_row_per_order_and_are_no_features(run, tables):
+    orders = tables[0].groupby("id").nth([2, 4]).rename(columns={"id": "session", "time": "ordered"})
+    orders[["session", "ordered", "price"]].to_csv("orders.csv", index=False)
+    options = "--labels orders.csv --label price --regress --no-ensemble --head textcnn"
+    code, printed = run(f"finetune {DATA} {COLUMNS} {options} -o model")
+    assert code == 1
+    assert "--cutoff" in printed
+    assert run(f"finetune {DATA} {COLUMNS} {options} --cutoff ordered -o model")[0] == 0
+    assert not se.load("model").features_.values
+    assert run(f"predict {DATA} --model model --labels orders.csv -o out.parquet")[0] == 0
+    assert pd.read_parquet("out.parquet")["ordered"].tolist() == orders["ordered"].tolist()

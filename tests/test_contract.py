@@ -14,7 +14,13 @@ from sklearn.exceptions import NotFittedError
 
 import seqembed as se
 
-METHODS = {"nas": "transform", "detector": "score_samples"}
+METHODS = {
+    "nas": "transform",
+    "detector": "score_samples",
+    "classifier": "predict_proba",
+    "textcnn": "predict_proba",
+    "regressor": "predict",
+}
 
 
 @pytest.fixture(params=METHODS)

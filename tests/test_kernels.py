@@ -145,8 +145,7 @@ def test_states_and_their_gradients_match_keras(case):
     steps = packed(batch["tokens"], batch["levels"], batch["lengths"])
     recording = Recording(recurrence, steps, lstm.context, lstm.first_hidden)
     np.testing.assert_allclose(recurrence.blocks(recording.state), expected, atol=2e-5)
-    gates, first_hidden = recording.gradients(upstream)
-    assert_same_gradients([*gates, first_hidden], tape.gradient(expected, weights, tf.constant(upstream)))
+    assert_same_gradients(recording.gradients(upstream), tape.gradient(expected, weights, tf.constant(upstream)))
 
     state, outputs = recurrence.start(lstm.first_hidden), np.empty((len(steps.tokens), recurrence.wide), np.float32)
     recurrence.advance(steps, lstm.context, state, outputs)

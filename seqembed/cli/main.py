@@ -7,10 +7,17 @@ import typer
 
 from .. import __version__
 from ..errors import InputError
-from . import demo, embeddings, outliers
+from . import demo, embeddings, outliers, supervised
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo.demo, embeddings.fit, embeddings.embed, outliers.outliers):
+for command in (
+    demo.demo,
+    embeddings.fit,
+    embeddings.embed,
+    outliers.outliers,
+    supervised.finetune,
+    supervised.predict,
+):
     app.command()(command)
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -48,9 +48,9 @@ class Source:
     def spelling(self) -> dict[str, Any]:
         return {"encoding": self.encoding, "decimal": self.decimal, "day_first": self.day_first}
 
-    def read(self, model: Any = None, settings_only: bool = False) -> "Corpus":
+    def read(self, model: Any = None, settings_only: bool = False, never: Sequence[str] = ()) -> "Corpus":
         """Read the events. A model supplies the columns that no option names, and unless it only lends its
-        settings, the attributes too."""
+        settings, the attributes too. The columns in ``never`` are not features."""
         from ..data.corpus import Corpus
 
         options = {} if model is None else dict(model.columns_)
@@ -75,6 +75,7 @@ class Source:
         corpus = Corpus.from_events(
             self.events, attributes=self.attributes, time_format=self.time_format, **self.spelling, **options
         )
+        corpus = corpus.without(*never)
         logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
         if features is not None:
             features.report_unknown(corpus.contents)

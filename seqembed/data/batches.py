@@ -46,6 +46,35 @@ def shuffled(count: int, size: int, rng: np.random.Generator) -> Iterator[Array]
     return iter(np.array_split(rng.permutation(count), -(-count // size)))
 
 
+def whole_sequences(data: Encoded, rows: Array, window: int | None, padded: bool, both_ways: bool) -> Batch:
+    """These rows, or their last ``window`` events; ``padded`` fills that window from the left with boundaries."""
+    starts, stops = data.offsets[rows], data.offsets[rows + 1]
+    lengths = (
+        stops - starts
+        if window is None
+        else np.full(len(rows), window)
+        if padded
+        else np.minimum(stops - starts, window)
+    )
+    steps = np.maximum(ranges(stops - lengths, lengths), np.repeat(starts, lengths))
+    vocabulary, places = renumber(data.tokens[steps], int(data.tokens[steps].max()) + 1)
+    owners, ends = np.repeat(np.arange(len(rows), dtype=np.int32), lengths), np.cumsum(lengths) - 1
+    batch = {
+        "vocabulary": vocabulary,
+        "tokens": places[data.tokens[steps]],
+        "levels": data.levels[steps],
+        "lengths": lengths,
+        "sizes": lengths[:, None].astype(np.float32),
+        "owners": owners,
+        "ends": ends,
+        "continues": (np.diff(owners, prepend=-1) == 0)[:, None].astype(np.float32),
+    }
+    if both_ways:
+        mirrored = (2 * ends - lengths + 1)[owners] - np.arange(len(owners))
+        batch |= {"reverse_tokens": batch["tokens"][mirrored], "reverse_levels": batch["levels"][mirrored]}
+    return batch | (attribute_inputs(data, rows) if data.has_attributes else {})
+
+
 class Rivals:
     """Which tokens compete in a batch's softmax: all of a small vocabulary, or a sample weighted by frequency."""
 
@@ -116,7 +145,7 @@ class NextEventBatches:
             "correction": correction,
             "keep": dropout_mask((len(pieces), self._units), noise.dropout, rng),
         }
-        if data.categories.shape[1] or data.quantities.shape[1]:
+        if data.has_attributes:
             batch |= attribute_inputs(data, self._rows[pieces])
             batch["shown"] = (rng.random((len(pieces), 1)) >= noise.hidden_attributes).astype(np.float32)
         return batch

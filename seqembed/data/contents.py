@@ -22,6 +22,7 @@ class Contents:
     times: NDArray[np.int64] | None = None  # microseconds
     values: dict[str, Array] = field(default_factory=dict)
     attributes: Attributes = field(default_factory=dict)
+    named: bool = True  # the ids are the user's, not just positions
     owners: pa.Array | None = None  # of sessions: the id whose events were split
     cutoffs: tuple[str, Array, Array] | None = None  # after `before`: the column, its times, and ranks among ties
     columns: dict[str, Any] = field(default_factory=dict)  # the keywords that read the table
@@ -35,7 +36,9 @@ class Contents:
 
     def cut(self, rows: Array, starts: Array, lengths: Array) -> "Contents":
         """New sequences from runs of events, each with the id and attributes of one of ``rows``, or none for -1."""
-        events = ranges(starts, lengths)
+        return self.select(rows, ranges(starts, lengths), lengths)
+
+    def select(self, rows: Array, events: Array, lengths: Array) -> "Contents":
         picks = pa.array(rows, pa.int64(), mask=rows < 0)
         return replace(
             self,

@@ -1,5 +1,6 @@
 """`Corpus`: sequences of items with their ids, times, numbers and attributes."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,10 @@ from .cells import Spelling, as_duration
 from .contents import Contents
 from .documents import read_documents, require_rows
 from .events import group_events, join_attributes, split_sessions
+from .names import matching
 from .tables import Table, read_table
+
+logger = logging.getLogger(__name__)
 
 
 class Corpus:
@@ -50,10 +54,10 @@ class Corpus:
         if attributes is not None:
             table = read_table(attributes, "attribute", ["id"], Spelling())
             chosen = None if attribute_columns is None else _names(attribute_columns)
-            if table.has("id") and ids is None and contents.ids.to_pylist() == list(range(len(contents.ids))):
+            if table.has("id") and not contents.named:
                 require_rows("attributes", len(table), len(contents.ids))
                 keys = read_documents([[]] * len(table), table.column("id"), None, None).ids
-                contents = contents if set(keys.to_pylist()) == set(range(len(keys))) else replace(contents, ids=keys)
+                contents = replace(contents, ids=keys, named=True)
             if table.has("id"):
                 contents = join_attributes(contents, table, "id", chosen, _names(categorical), append=False)
             elif table.data.num_columns:
@@ -169,6 +173,18 @@ class Corpus:
         parts += [f"{name} ({column.kind})" for name, column in list(contents.attributes.items())[:20]]
         parts += [f"{len(contents.attributes) - 20} more attributes"] * (len(contents.attributes) > 20)
         return f"Corpus({', '.join(parts)})"
+
+    def without(self, *names: str) -> "Corpus":
+        """The same sequences, less any attribute or value column of these names."""
+        contents = self.contents
+        dropped = [found for name in names for found in matching(name, [*contents.attributes, *contents.values])]
+        if not dropped:
+            return self
+        logger.info("Not used as features: %s.", ", ".join(map(repr, dropped)))
+        attributes = {name: column for name, column in contents.attributes.items() if name not in dropped}
+        values = {name: column for name, column in contents.values.items() if name not in dropped}
+        columns = contents.columns and contents.columns | {"values": list(values)}
+        return self.from_contents(replace(contents, attributes=attributes, values=values, columns=columns))
 
     def align(self, table: Any, column: str, *, id: str | None = None, **spelling: Any) -> Array:
         """A column of any table, joined by id, with NaN or None where a sequence has no row.

@@ -38,8 +38,9 @@ def read_documents(documents: Iterable[Any], ids: Any, times: Any, values: Mappi
         before = len(codes)
         codes.extend([items.setdefault(item if type(item) is str else _name(item), len(items)) for item in document])
         lengths.append(len(codes) - before)
-    if ids is None:
-        ids = tags if tags and len(set(tags)) == len(lengths) else np.arange(len(lengths))
+    if ids is None and tags and len(set(tags)) == len(lengths):
+        ids = tags
+    named, ids = ids is not None, np.arange(len(lengths)) if ids is None else ids
     ids = as_keys(to_arrow(ids if hasattr(ids, "__len__") else list(ids)), "ids")
     require_rows("ids", len(ids), len(lengths))
     if ids.null_count:
@@ -50,6 +51,7 @@ def read_documents(documents: Iterable[Any], ids: Any, times: Any, values: Mappi
         codes=np.asarray(codes, np.int32),
         offsets=offsets_of(counts),
         ids=ids,
+        named=named,
         times=None if times is None else as_times(_flat(times, counts, "times"), "times", Spelling()),
         values={name: as_numbers(_flat(rows, counts, name), name, Spelling()) for name, rows in _named(values).items()},
     )

@@ -32,6 +32,10 @@ class Encoded:
     def lengths(self) -> Array:
         return np.diff(self.offsets)
 
+    @property
+    def has_attributes(self) -> bool:
+        return bool(self.categories.shape[1] or self.quantities.shape[1])
+
     def take(self, rows: Array | slice) -> "Encoded":
         steps: Array | slice
         if isinstance(rows, slice):

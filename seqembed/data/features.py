@@ -1,7 +1,7 @@
 """What a model learns about its input's columns, and the encoding of a corpus by it."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -53,6 +53,21 @@ class Features:
             },
         ).grown(contents)
 
+    def widened(self, contents: Contents) -> "Features":
+        """Grown, and with the columns that only ``contents`` has after the known ones."""
+        known, fresh = self.grown(contents), Features.fit(contents)
+
+        def extra(columns: dict[str, T], names: Iterable[str]) -> dict[str, T]:
+            return {name: column for name, column in columns.items() if not matching(name, names)}
+
+        return replace(
+            known,
+            gap=fresh.gap if known.gap is None else known.gap,
+            values=known.values | extra(fresh.values, known.values),
+            categories=known.categories | extra(fresh.categories, known.attribute_names),
+            quantities=known.quantities | extra(fresh.quantities, known.attribute_names),
+        )
+
     def grown(self, contents: Contents) -> "Features":
         """With new items and categories added. Scales stay."""
         self.check(contents)
@@ -101,7 +116,7 @@ class Features:
     def category_rows_of(self, earlier: "Features") -> Array:
         """Where the categories of the features that these grew from now stand."""
         counts = np.diff(earlier.category_offsets)
-        return np.append(0, ranges(self.category_offsets[:-1], counts))
+        return np.append(0, ranges(self.category_offsets[: len(counts)], counts))
 
     @property
     def numbers(self) -> dict[str, Scale]:

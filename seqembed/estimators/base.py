@@ -17,7 +17,12 @@ from . import storage
 from .storage import State
 from .word2vec import restore_choice, store_choice
 
-_HOMES = {"NAS": "nas", "OutlierDetector": "outliers.detector"}
+_HOMES = {
+    "NAS": "nas",
+    "OutlierDetector": "outliers.detector",
+    "SequenceClassifier": "supervised.estimators",
+    "SequenceRegressor": "supervised.estimators",
+}
 
 
 class Estimator(BaseEstimator):
@@ -85,6 +90,8 @@ def _settings(estimator: Estimator) -> State:
         params["word2vec"] = store_choice(params["word2vec"], getattr(estimator, "wv", None))
     if params.get("encoder") is not None:
         params["encoder"] = _settings(params["encoder"])
+    if isinstance(params.get("class_weight"), dict):  # JSON keys are text
+        params["class_weight"] = list(params["class_weight"].items())
     kind = next(base.__name__ for base in type(estimator).__mro__ if base.__name__ in _HOMES)
     return {"class": kind, "params": params}
 
@@ -95,6 +102,8 @@ def _unfitted(settings: State) -> Any:
         params["word2vec"] = restore_choice(params["word2vec"])
     if params.get("encoder") is not None:
         params["encoder"] = _unfitted(params["encoder"])
+    if isinstance(params.get("class_weight"), list):
+        params["class_weight"] = dict(params["class_weight"])
     return getattr(import_module(f".{_HOMES[settings['class']]}", __package__), settings["class"])(**params)
 
 

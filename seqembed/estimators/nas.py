@@ -202,6 +202,11 @@ class NAS(TransformerMixin, Estimator):
         tags.transformer_tags.preserves_dtype = []
         return tags
 
+    def _fit_with(self, corpus: Corpus, features: Features) -> Self:
+        """Fit on part of what ``features`` were fitted on."""
+        self._check()
+        return self._learn(corpus, features, (), resume=False)
+
     def _without_documents(self) -> Self:
         self._documents = np.zeros(0, object), np.zeros((0, self.architecture_.units), np.float32)
         return self

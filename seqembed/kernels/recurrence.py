@@ -97,8 +97,8 @@ class Recording:
         _forward(self._steps, self._weights, candidate, share, len(share), self.state, tape, True, NO_OUTPUTS)
         return share, tape
 
-    def gradients(self, d_blocks: Floats) -> tuple[Gates, Floats]:
-        """Gradients of the weights and of the first hidden state, from that of `Recurrence.blocks`."""
+    def gradients(self, d_blocks: Floats) -> list[Floats]:
+        """Gradients of each of `Gates` and of the first hidden state, from that of `Recurrence.blocks`."""
         recurrence = self._recurrence
         d_state = np.zeros_like(self.state)
         recurrence.blocks(d_state)[:] = d_blocks
@@ -111,7 +111,7 @@ class Recording:
             _backward(self._steps, transposed, recurrence.sigmoid_candidate, share, self.state, tape, d_state, result)
             return result
 
-        return recurrence.summed(in_parallel(rewind, self._tapes)), d_state[:, : recurrence.units]
+        return [*recurrence.summed(in_parallel(rewind, self._tapes)), d_state[:, : recurrence.units]]
 
 
 def deal(lengths: Indices) -> list[Indices]:

@@ -1,12 +1,13 @@
 """What a network's functions need from whatever runs them; and the engine of NumPy and the kernels."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import scipy.special
 
 from ..data.arrays import Array, offsets_of
-from ..kernels import next_event
+from ..kernels import convolution, next_event
 from ..kernels.lstm import Steps
 from ..kernels.recurrence import Recurrence
 
@@ -33,6 +34,23 @@ class Engine(Protocol):
         self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
     ) -> Tensor:
         """The negative log-likelihood of a batch's targets, summed."""
+
+    def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
+        """(sequences, 4, units): see `kernels.lstm.HIDDEN` and its kin."""
+
+    def convolve(self, items: Tensor, numbers: Tensor, widths: tuple[int, ...], batch: Tensors) -> Tensor:
+        """See `kernels.convolution.convolve`."""
+
+    def pools(self, x: Tensor, batch: Tensors) -> tuple[Tensor, Tensor]:
+        """The sum and the maximum of each sequence's rows."""
+
+    def run(self, function: Callable[[Tensors, Tensors], Tensor], weights: Tensors, batch: Tensors) -> Array:
+        """Call a network function on NumPy arrays."""
+
+
+def batch_view(weights: Tensors, row_sources: Mapping[str, str], batch: Tensors) -> Tensors:
+    """The weights, with only the batch's rows of each table."""
+    return {name: array[batch[row_sources[name]]] if name in row_sources else array for name, array in weights.items()}
 
 
 def packed(tokens: Array, levels: Array, lengths: Array) -> Steps:
@@ -67,3 +85,19 @@ class NumpyEngine:
         self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
     ) -> Tensor:
         return kernel_loss(lstm, sigmoid_candidate, output, batch)[0]
+
+    def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
+        recurrence = Recurrence(lstm.items, lstm.numbers, lstm.recurrent, sigmoid_candidate)
+        state = recurrence.start(lstm.first_hidden)
+        recurrence.advance(packed(batch["tokens"], batch["levels"], batch["lengths"]), lstm.context, state)
+        return recurrence.blocks(state)
+
+    def convolve(self, items: Tensor, numbers: Tensor, widths: tuple[int, ...], batch: Tensors) -> Tensor:
+        return convolution.convolve(packed(batch["tokens"], batch["levels"], batch["lengths"]), items, numbers, widths)
+
+    def pools(self, x: Tensor, batch: Tensors) -> tuple[Tensor, Tensor]:
+        starts = offsets_of(batch["lengths"])[:-1]
+        return np.add.reduceat(x, starts), np.maximum.reduceat(x, starts)
+
+    def run(self, function: Callable[[Tensors, Tensors], Tensor], weights: Tensors, batch: Tensors) -> Array:
+        return np.asarray(function(weights, batch))

@@ -1,24 +1,67 @@
 """The engine for a CPU: TensorFlow around the Numba kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from ..data.arrays import Array
 from ..data.batches import Batch
+from ..kernels.convolution import convolve, table_gradients
+from ..kernels.lstm import Steps
 from ..kernels.next_event import Output
-from .engine import Folded, Tensor, Tensors, kernel_loss
+from ..kernels.recurrence import Recording, Recurrence
+from .engine import Folded, Tensor, Tensors, kernel_loss, packed
+from .stock import KerasOps
 
 _STEP_INPUTS = ("tokens", "levels", "lengths", "targets", "classes", "correction", "keep")
 
 
-class FusedEngine:
-    ops: Any = keras.ops
+def _with_gradient(
+    forward: Callable[..., tuple[Array, Callable[[Array], Sequence[Array]]]],
+    weights: Sequence[Tensor],
+    batch: Tensors,
+    shape: tuple[int | None, ...],
+) -> Tensor:
+    """``forward(steps, *weights)`` gives a result, and a function from its gradient to those of the weights."""
+    pending: list[Callable[[Array], Sequence[Array]]] = []  # a trainer's steps run one at a time
 
-    def sigmoid(self, x: Tensor) -> Tensor:
-        return tf.sigmoid(x)
+    def run(tokens: Array, levels: Array, lengths: Array, *arrays: Array) -> Array:
+        result, backward = forward(packed(tokens, levels, lengths), *arrays)
+        pending[:] = [backward]
+        return result
+
+    @tf.custom_gradient
+    def call(*weights: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
+        def gradients(upstream: Tensor) -> list[Tensor]:
+            found = tf.numpy_function(lambda array: list(pending.pop()(array)), [upstream], [tf.float32] * len(weights))
+            return [tf.ensure_shape(tensor, like.shape) for tensor, like in zip(found, weights, strict=True)]
+
+        inputs = [batch["tokens"], batch["levels"], batch["lengths"], *weights]
+        return tf.ensure_shape(tf.numpy_function(run, inputs, tf.float32), shape), gradients
+
+    return call(*map(keras.ops.convert_to_tensor, weights))
+
+
+class FusedEngine(KerasOps):
+    def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
+        def forward(steps: Steps, *arrays: Array) -> tuple[Array, Callable[[Array], Sequence[Array]]]:
+            items, numbers, context, recurrent, first_hidden = arrays
+            recurrence = Recurrence(items, numbers, recurrent, sigmoid_candidate)
+            recording = Recording(recurrence, steps, context, first_hidden)
+            return recurrence.blocks(recording.state), recording.gradients
+
+        return _with_gradient(forward, lstm, batch, (None, 4, lstm.recurrent.shape[0]))
+
+    def convolve(self, items: Tensor, numbers: Tensor, widths: tuple[int, ...], batch: Tensors) -> Tensor:
+        def forward(steps: Steps, items: Array, numbers: Array) -> tuple[Array, Callable[[Array], Sequence[Array]]]:
+            return convolve(steps, items, numbers, widths), lambda d_out: table_gradients(
+                steps, len(items), d_out, widths
+            )
+
+        return _with_gradient(forward, [items, numbers], batch, (None, items.shape[1] // sum(widths) * len(widths)))
 
     def next_event_loss(self, lstm: Folded, sigmoid_candidate: bool, output: Output, batch: Tensors) -> Tensor:
         """One kernel call gives the loss and all gradients, which the backward pass then only scales."""
@@ -91,6 +134,19 @@ class RowwiseAdam(keras.optimizers.Adam):
         mean.scatter_update(tf.IndexedSlices(new_mean, rows))
         spread.scatter_update(tf.IndexedSlices(new_spread, rows))
         variable.scatter_sub(tf.IndexedSlices(change, rows))
+
+
+class FusedSGD(keras.optimizers.SGD):
+    """SGD whose momentum update is one pass over memory."""
+
+    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
+        if isinstance(gradient, tf.IndexedSlices) or not self.momentum:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        tf.raw_ops.ResourceApplyKerasMomentum(
+            var=variable.handle, accum=self.momentums[self._get_variable_index(variable)].value.handle,
+            lr=tf.convert_to_tensor(learning_rate, tf.float32), grad=gradient, momentum=self.momentum,
+        )  # fmt: skip
 
 
 def rows_of(variable: Any, rows: Tensor) -> Tensor:

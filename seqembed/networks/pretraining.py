@@ -14,7 +14,7 @@ from ..kernels.lstm import BINS
 from ..progress import Report, silent
 from . import nas
 from .architecture import Architecture, Weights, random_weights
-from .engine import NumpyEngine, Tensor, Tensors
+from .engine import NumpyEngine, Tensor, Tensors, batch_view
 
 _MIN_HELD_OUT, _MAX_HELD_OUT_STEPS = 5, 40_000
 _MIN_STEPS, _MAX_EPOCHS = 25, 60
@@ -105,7 +105,7 @@ class Pretrainer:
             if source != "vocabulary" or shape.tokens > settings.negatives
         }
         frozen = ["items"] * settings.freeze_items
-        self.trainer = Trainer(shape.shapes(), objective, sources, frozen, "sgd" if shape.paper else "adam")
+        self.trainer = Trainer(shape.shapes(), objective, sources, frozen, 0.0 if shape.paper else None)
 
     def fit(
         self,
@@ -156,12 +156,10 @@ class Pretrainer:
         batches = list(source.epoch(1024, rng))
 
         def validate(weights: Weights) -> dict[str, float]:
-            total = 0.0
-            for batch in batches:
-                view = {
-                    name: array[batch[sources[name]]] if name in sources else array for name, array in weights.items()
-                }
-                total += float(nas.losses(NumpyEngine(), shape, view, batch)[0])
+            total = sum(
+                float(nas.losses(NumpyEngine(), shape, batch_view(weights, sources, batch), batch)[0])
+                for batch in batches
+            )
             return {"val_loss": total / source.steps}
 
         return validate

@@ -1,11 +1,14 @@
 """The engine for a GPU or another Keras backend: Keras's own LSTM on padded batches."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from ..data.arrays import Array
+from ..kernels.convolution import taps
 from ..kernels.lstm import BINS
 from ..kernels.next_event import Output
 from .engine import Folded, Tensor, Tensors
@@ -38,30 +41,70 @@ def grid(lengths: Tensor) -> tuple[Tensor, Tensor]:
     return ops.where(mask, (ops.cumsum(lengths) - lengths)[:, None] + times, 0), mask
 
 
-class StockEngine:
-    ops: Any = ops
+class KerasOps:
+    """What both Keras engines do with Keras's own operations."""
 
-    def __init__(self, units: int, sigmoid_candidate: bool = False) -> None:
-        self._lstm = lstm_layer(units, sigmoid_candidate)
-        self._lstm.build((None, None, 4 * units))
+    ops: Any = ops
 
     def sigmoid(self, x: Tensor) -> Tensor:
         return ops.sigmoid(x)
+
+    def pools(self, x: Tensor, batch: Tensors) -> tuple[Tensor, Tensor]:
+        return ops.segment_sum(x, batch["owners"], sorted=True), ops.segment_max(x, batch["owners"], sorted=True)
+
+    def run(self, function: Callable[[Tensors, Tensors], Tensor], weights: Tensors, batch: Tensors) -> Array:
+        return np.asarray(
+            ops.convert_to_numpy(function(*keras.tree.map_structure(ops.convert_to_tensor, (weights, batch))))
+        )
+
+
+def _looked_up(items: Tensor, numbers: Tensor, batch: Tensors) -> Tensor:
+    """Each step's row of the item table, plus its numbers' interpolated rows."""
+    rows = ops.take(items, batch["tokens"], axis=0)
+    if columns := batch["levels"].shape[1]:
+        shares = ops.relu(1 - ops.abs(batch["levels"][:, :, None] - np.arange(BINS, dtype=np.float32)))
+        rows = rows + ops.matmul(ops.reshape(shares, (-1, columns * BINS)), numbers)
+    return rows
+
+
+class StockEngine(KerasOps):
+    def __init__(self, units: int, sigmoid_candidate: bool = False, gru: bool = False) -> None:
+        self._gru = gru
+        self._layer = (
+            keras.layers.GRU(units, return_sequences=True, return_state=True)
+            if gru
+            else lstm_layer(units, sigmoid_candidate)
+        )
+        self._layer.build((None, None, (3 if gru else 4) * units))
+
+    def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
+        states, last, cell = self.states(lstm, batch)
+        mask = grid(batch["lengths"])[1][:, :, None]
+        return ops.stack(
+            [last, cell, ops.sum(ops.where(mask, states, 0.0), 1), ops.max(ops.where(mask, states, -1.0), 1)], 1
+        )
+
+    def convolve(self, items: Tensor, numbers: Tensor, widths: tuple[int, ...], batch: Tensors) -> Tensor:
+        blocks = ops.split(_looked_up(items, numbers, batch), sum(widths), axis=1)
+        steps = ops.arange(ops.shape(batch["tokens"])[0], dtype="int32")
+        branches: list[Tensor] = [0] * len(widths)
+        for (branch, lag), block in zip(taps(widths).tolist(), blocks, strict=True):
+            sources = ops.maximum(steps - lag, 0)
+            inside = ops.logical_and(steps >= lag, ops.take(batch["owners"], sources) == batch["owners"])
+            branches[branch] += ops.where(inside[:, None], ops.take(block, sources, axis=0), 0.0)
+        return ops.concatenate(branches, axis=1)
 
     def states(self, lstm: Folded, batch: Tensors) -> tuple[Tensor, Tensor, Tensor]:
         """Every hidden state, padded on the right as cuDNN needs; the last hidden state; and the last cell state."""
         positions, mask = grid(batch["lengths"])
         width = lstm.recurrent.shape[1]
-        gates = ops.take(lstm.items, batch["tokens"], axis=0)
-        if columns := batch["levels"].shape[1]:
-            shares = ops.relu(1 - ops.abs(batch["levels"][:, :, None] - np.arange(BINS, dtype=np.float32)))
-            gates = gates + ops.matmul(ops.reshape(shares, (-1, columns * BINS)), lstm.numbers)
-        gates = ops.take(gates, positions, axis=0) + lstm.context[:, None, :]
+        gates = ops.take(_looked_up(lstm.items, lstm.numbers, batch), positions, axis=0) + lstm.context[:, None, :]
         # The input projection is already applied, so the layer's own is the identity.
-        weights = [ops.eye(width), ops.convert_to_tensor(lstm.recurrent), ops.zeros(width)]
-        first = [lstm.first_hidden, ops.zeros_like(lstm.first_hidden)]
-        seeds = [variable.value for variable in self._lstm.non_trainable_variables]
-        return tuple(self._lstm.stateless_call(weights, seeds, gates, initial_state=first, mask=mask)[0])
+        weights = [ops.eye(width), ops.convert_to_tensor(lstm.recurrent), ops.zeros((2, width) if self._gru else width)]
+        first = [lstm.first_hidden] if self._gru else [lstm.first_hidden, ops.zeros_like(lstm.first_hidden)]
+        seeds = [variable.value for variable in self._layer.non_trainable_variables]
+        states, *last = self._layer.stateless_call(weights, seeds, gates, initial_state=first, mask=mask)[0]
+        return states, last[0], last[-1]
 
     def next_event_loss(self, lstm: Folded, sigmoid_candidate: bool, output: Output, batch: Tensors) -> Tensor:
         hidden = self.states(lstm, batch)[0] * batch["keep"][:, None, :]

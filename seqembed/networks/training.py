@@ -22,6 +22,7 @@ if ON_TENSORFLOW:
     from . import fused
 
 _STEP_DOWN = 0.3
+_SHOWN = ("val_loss", "val_auc", "val_r2")
 
 
 def has_gpu() -> bool:
@@ -54,6 +55,7 @@ class Trainer(keras.Model):
     """Minimises ``objective(weights, batch)``. One trainer fits many sets of weights, and is traced only once.
 
     ``row_sources`` names the tables of which the objective sees only the rows that the batch lists.
+    The optimiser is Adam or, given a ``momentum``, SGD.
     """
 
     train_function: Any
@@ -64,8 +66,7 @@ class Trainer(keras.Model):
         objective: Callable[[Tensors, Tensors], Tensor],
         row_sources: Mapping[str, str],
         frozen: Sequence[str] = (),
-        optimizer: str = "adam",
-        momentum: float = 0.0,
+        momentum: float | None = None,
     ) -> None:
         super().__init__(autocast=False, dtype="float32")
         self._objective, self._row_sources = objective, tuple(row_sources.items())
@@ -74,8 +75,10 @@ class Trainer(keras.Model):
             for name, shape in shapes.items()
         }
         self.built = True
-        adam = fused.RowwiseAdam if ON_TENSORFLOW else keras.optimizers.Adam
-        chosen = adam(beta_2=0.99, epsilon=1e-6) if optimizer == "adam" else keras.optimizers.SGD(momentum=momentum)
+        adam, sgd = (
+            (fused.RowwiseAdam, fused.FusedSGD) if ON_TENSORFLOW else (keras.optimizers.Adam, keras.optimizers.SGD)
+        )
+        chosen = adam(beta_2=0.99, epsilon=1e-6) if momentum is None else sgd(momentum=momentum)
         chosen.build(self.trainable_variables)
         self.compile(optimizer=chosen, jit_compile=False, auto_scale_loss=False)
 
@@ -153,7 +156,7 @@ class _Supervisor(keras.callbacks.Callback):
         self._losses.append(logs["loss"])
         schedule, done = self._schedule, len(self.history)
         figures = self.history[-1].items() if done else ()
-        note = "".join(f", {name} {value:.3f}" for name, value in figures if name.startswith("val_"))
+        note = "".join(f", {name} {value:.3f}" for name, value in figures if name in _SHOWN)
         share = (batch + 1) / schedule.steps  # of the epoch, while the number of epochs is open
         self._report(share if schedule.plateaus else (done + share) / schedule.epochs, f"epoch {done + 1}{note}")
 

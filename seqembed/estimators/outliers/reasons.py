@@ -51,7 +51,7 @@ def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFram
             value = _cell(attributes, name, at)
             row = {"kind": "attribute", "attribute": name, "observed": value, "expected": normal}
             row |= {"surprise": evidence.novelty[at].max()}
-            row |= {"reason": f"{name} {value!r} is unlike any other; {normal!r} is usual"}
+            row |= {"reason": f"{name} {value!r} is rare or new; {normal!r} is usual"}
         elif at in culprits:
             name, value = culprits[at], _cell(attributes, culprits[at], at)
             row |= {"kind": "mismatch", "attribute": name, "observed": value, "surprise": mismatch[at]}

@@ -1,0 +1,29 @@
+"""What pretraining is worth: test ROC AUC of one network per head, from four starts.
+
+Figures are means of three seeds with 500 labels, and one seed with all.
+
+python benchmarks/pretraining.py [TASK ...]
+"""
+
+import numpy as np
+from common import LABELLED, chosen, labelled_task, print_header, print_row, with_labels
+
+import seqembed as se
+
+SEEDS = range(3)
+
+if __name__ == "__main__":
+    print_header("Task", "Labels", "Head", "One-hot", "Random", "word2vec", "word2vec and NAS")
+    for task in chosen(LABELLED):
+        corpus, y, train = labelled_task(task)
+        encoders = [se.NAS(seed=seed).fit(corpus[train]) for seed in SEEDS]
+        for count in (500, None):
+            for head in ("nas", "textcnn", "bilstm"):
+                aucs = []
+                for seed, encoder in enumerate(encoders if count else encoders[:1]):
+                    starts = [{"word2vec": choice, "pretrain": False} for choice in (False, "random", encoder.wv)]
+                    for start in [*starts, {"encoder": encoder}]:
+                        model = se.SequenceClassifier(head=head, ensemble=False, seed=seed, **start)
+                        model.fit(corpus[train], with_labels(y[train], count))
+                        aucs.append(model.evaluate(corpus[~train], y[~train]).loc["model", "auc"])
+                print_row([f"`{task}`", count or "all", head, *np.reshape(aucs, (-1, 4)).mean(axis=0)])

@@ -1,0 +1,141 @@
+"""``seqembed finetune`` and ``seqembed predict``."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import InputError
+from .common import TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .source import Source, reads_events
+
+logger = logging.getLogger(__name__)
+Cutoff = Annotated[
+    str | None,
+    typer.Option(help="A time column of --labels: each row sees only its id's earlier events.", metavar="COLUMN"),
+]
+_ROLES = dict.fromkeys(["train", "training"], "train") | dict.fromkeys(["valid", "validation", "val", "dev"], "valid")
+
+
+class Head(StrEnum):
+    nas = "nas"
+    textcnn = "textcnn"
+    bilstm = "bilstm"
+
+
+@reads_events
+def finetune(
+    source: Source,
+    labels: Annotated[
+        str, typer.Option(help="A table of ids and labels. With a 'split' column, 'train' rows train.", metavar="FILE")
+    ],
+    output: Annotated[Path, output_option("The model file to write.")],
+    label: Annotated[str, typer.Option(help="The column to predict.", metavar="COLUMN")] = "label",
+    cutoff: Cutoff = None,
+    model: Annotated[Path | None, typer.Option(help="A model from 'seqembed fit' to start from.")] = None,
+    head: Head = Head.nas,
+    regress: Annotated[bool, typer.Option("--regress", help="Predict a number instead of a class.")] = False,
+    ensemble: Annotated[
+        bool, typer.Option(help="Blend five networks and boosted trees, or else train one network.")
+    ] = True,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Learn to predict labels, and print held-out metrics."""
+    check_output(output, [*source.paths, labels, model])
+    encoder = None if model is None else load_model(model, "NAS")
+    import pandas as pd
+
+    corpus = source.read(encoder, settings_only=True, never=[label, *filter(None, [cutoff])])
+    table = _read_labels(source, corpus, labels, [label, *filter(None, [cutoff])])
+    corpus = corpus.before(table, cutoff) if cutoff else corpus
+    y, roles = corpus.align(table, label), _roles(corpus, table)
+    labelled = ~pd.isna(y)
+    test, valid = (labelled & (roles == role) for role in ("test", "valid"))
+    seen = (roles == "train") | valid | (~labelled & (roles == "none"))
+    import_keras_quietly()
+    from ..estimators.supervised.estimators import SequenceClassifier, SequenceRegressor
+
+    kind = SequenceRegressor if regress else SequenceClassifier
+    predictor = kind(encoder, head.value, ensemble="auto" if ensemble else False, seed=seed, verbose=not quiet)
+    logger.info("Learning from %d labelled sequences.", (labelled & seen).sum())
+    predictor.fit(corpus[seen], y[seen], validation=valid[seen] if valid.any() else None).save(output)
+    reports = {"Held out while training:": pd.DataFrame(predictor.held_out_).T}
+    if test.any():
+        reports[f"The {test.sum():,} test rows:"] = predictor.evaluate(corpus[test], y[test])
+    for title, metrics in reports.items():
+        print(f"{title}\n{metrics.rename(columns=str.upper).to_string(float_format='{:.4f}'.format)}")
+    logger.info("Wrote %s.", output)
+
+
+@reads_events
+def predict(
+    source: Source,
+    model: Annotated[Path, typer.Option(help="A model from 'seqembed finetune'.", show_default=False)],
+    output: Annotated[Path, output_option("A .csv, .tsv or .parquet table.")],
+    labels: Annotated[
+        str | None, typer.Option(help="A table of ids and cutoff times to predict for.", metavar="FILE")
+    ] = None,
+    cutoff: Cutoff = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add what moved each prediction most. Slower.")] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Write a prediction per sequence, with each class's probability."""
+    check_output(output, [*source.paths, labels, model], TABLES)
+    predictor = load_model(model, "SequenceClassifier", "SequenceRegressor")
+    cutoff = cutoff or (predictor.cutoff_ if labels else None)
+    if bool(labels) != bool(cutoff):
+        raise InputError("To predict as of given times, give both --labels FILE and --cutoff COLUMN.")
+    corpus = source.read(predictor)
+    if labels and cutoff:
+        corpus = corpus.before(_read_labels(source, corpus, labels, [cutoff]), cutoff)
+    elif predictor.cutoff_:
+        logger.info("Predicting from all events. To stop at each row's %r, give --labels FILE.", predictor.cutoff_)
+    from ..data.writing import write_table
+    from ..progress import progress
+
+    with progress("predict", not quiet):
+        if hasattr(predictor, "classes_"):
+            chances = predictor.predict_proba(corpus)
+            columns = {"prediction": predictor.classes_[chances.argmax(axis=1)]}
+            columns |= {f"probability_{name}": chances[:, at] for at, name in enumerate(predictor.classes_)}
+        else:
+            columns = {"prediction": predictor.predict(corpus)}
+        if explain:
+            columns["reason"] = _reasons(predictor.explain(corpus, topn=3), len(corpus))
+    write_table(output, corpus, columns)
+    logger.info("Wrote %d predictions to %s.", len(corpus), output)
+
+
+def _read_labels(source: Source, corpus: Any, path: str, columns: list[str]) -> Any:
+    from ..data.cells import Spelling
+    from ..data.tables import read_table
+
+    table = read_table(path, "label", [corpus.contents.columns["id"], *columns], Spelling(**source.spelling))
+    for name in columns:
+        table.resolve(name, "--label or --cutoff")
+    return table
+
+
+def _roles(corpus: Any, table: Any) -> Any:
+    """Per sequence: train, valid, test for any other split, or none."""
+    import numpy as np
+    import pandas as pd
+
+    if not table.has("split"):
+        return np.full(len(corpus), "train")
+    splits = pd.Series(np.asarray(corpus.align(table, "split")), dtype=object)
+    roles = splits.astype(str).str.strip().str.lower().map(_ROLES).fillna("test").where(splits.notna(), "none")
+    if not (roles == "train").any():
+        raise InputError(f"No row's split is 'train'. The column holds {splits.dropna().unique()[:5].tolist()}.")
+    return roles.to_numpy(str)
+
+
+def _reasons(table: Any, rows: int) -> list[str]:
+    reasons: list[list[str]] = [[] for _ in range(rows)]
+    for row in table.itertuples():
+        subject = f"event {row.position + 1} {row.name!r}" if row.kind == "event" else f"{row.name} = {row.value}"
+        reasons[row.row].append(f"{subject} ({row.effect:+.3g})")
+    return ["; ".join(parts) for parts in reasons]

@@ -1,0 +1,50 @@
+"""Boosted trees on `Summaries`, beside the network. They save as LightGBM's text."""
+
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from ...data.arrays import Array
+from ...kernels.threads import thread_count
+from ...networks.finetuning import Examples
+
+_OPTIONS: dict[str, Any] = {
+    "learning_rate": 0.05,
+    "feature_fraction": 0.3,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "lambda_l2": 10,
+    "max_bin": 63,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
+}
+
+
+def fit_trees(matrices: tuple[Any, Any], parts: tuple[Examples, Examples], seed: int) -> lightgbm.Booster:
+    """Train on the first part, and stop by the second."""
+    outputs = parts[0].targets.shape[1]
+    options = _OPTIONS | {
+        "seed": seed,
+        "num_leaves": int(np.clip(len(parts[0]) / 1500, 6, 16)),
+        "num_threads": thread_count(),
+        "min_data_in_leaf": int(np.clip(len(parts[0]) / 50, 2, 20)),
+    }
+    options |= {
+        "objective": {1: "regression", 2: "binary"}.get(outputs, "multiclass"),
+        "num_class": outputs if outputs > 2 else 1,
+    }
+    train, held_out = (
+        lightgbm.Dataset(
+            matrix, part.targets[:, 0] if outputs == 1 else part.targets.argmax(axis=1), weight=part.weights
+        )
+        for matrix, part in zip(matrices, parts, strict=True)
+    )
+    return lightgbm.train(options, train, 2000, [held_out], callbacks=[lightgbm.early_stopping(40, verbose=False)])
+
+
+def tree_outputs(trees: lightgbm.Booster, matrix: Any, outputs: int) -> Array:
+    """As the network gives them: a logit per class, or one number."""
+    raw = np.asarray(trees.predict(matrix, raw_score=True, num_threads=thread_count())).reshape(matrix.shape[0], -1)
+    return raw * np.array([-0.5, 0.5]) if outputs == 2 else raw

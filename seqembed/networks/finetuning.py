@@ -1,0 +1,133 @@
+"""Fit a head to labels, and run it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from ..data.arrays import Array, spans
+from ..data.batches import Batch, dropout_mask, shuffled, whole_sequences
+from ..data.encoded import Encoded
+from ..progress import Report
+from . import heads
+from .architecture import Weights
+from .engine import Engine, NumpyEngine, Tensor, Tensors, batch_view
+from .heads import BLOG_WINDOW, Head
+
+_MAX_EPOCHS, _MIN_STEPS = 60, 15
+
+
+@dataclass(frozen=True)
+class Examples:
+    data: Encoded
+    targets: Array  # a one-hot row per class label, or one column of standardised numbers
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def take(self, rows: Array) -> "Examples":
+        return Examples(self.data.take(rows), self.targets[rows], self.weights[rows])
+
+    def loss(self, outputs: Array) -> float:
+        """Mean log-loss, or mean squared error."""
+        rows = (outputs - self.targets) ** 2 if outputs.shape[1] == 1 else -self.targets * log_softmax(outputs, axis=1)
+        return float(np.average(rows.sum(axis=1), weights=self.weights))
+
+
+def _inputs(head: Head, data: Encoded, rows: Array) -> Batch:
+    window = BLOG_WINDOW if head.blog else None
+    return whole_sequences(data, rows, window, head.blog and head.body == "textcnn", len(head.directions) == 2)
+
+
+@cache
+def _gru_engine(units: int) -> Engine:
+    from .stock import StockEngine
+
+    return StockEngine(units, gru=True)
+
+
+def predict(head: Head, weights: Weights, data: Encoded) -> Array:
+    """The head's outputs, a row per sequence."""
+    engine = _gru_engine(head.base.units) if head.body == "bigru" else NumpyEngine()
+    result, order = np.empty((len(data), head.outputs), np.float32), np.argsort(data.lengths, kind="stable")
+    for span in spans(np.append(0, np.cumsum(data.lengths[order])), 1 << 15, 512):
+        batch = _inputs(head, data, order[span])
+        view = batch_view(weights, head.row_sources(), batch)
+        result[order[span]] = engine.run(lambda w, batch: heads.outputs(engine, head, w, batch), view, batch)
+    return result
+
+
+class FineTuner:
+    """Fits heads of one shape."""
+
+    def __init__(self, head: Head, frozen: Sequence[str], engine_name: str) -> None:
+        import keras
+
+        from .training import Trainer, choose_engine
+
+        self._head = head
+        base = head.base
+        engine = _gru_engine(base.units) if head.body == "bigru" else choose_engine(engine_name, base.units, base.paper)
+
+        def objective(w: Tensors, batch: Tensors) -> Tensor:
+            ops, outputs = keras.ops, heads.outputs(engine, head, w, batch)
+            if head.outputs == 1:
+                return ops.mean(batch["weights"] * ops.square(outputs - batch["targets"])[:, 0])
+            return -ops.mean(batch["weights"] * ops.sum(batch["targets"] * ops.log_softmax(outputs), axis=1))
+
+        self._uses_sgd = head.blog and head.body == "textcnn"
+        self._trainer = Trainer(head.shapes(), objective, head.row_sources(), frozen, 0.8 if self._uses_sgd else None)
+
+    def fit(
+        self,
+        weights: Weights,
+        train: Examples,
+        held_out: Examples,
+        rng: np.random.Generator,
+        options: dict[str, Any],
+        metrics: Callable[[Examples, Array], dict[str, float]],
+        report: Report,
+        callbacks: Sequence[Any] = (),
+    ) -> tuple[Weights, list[dict[str, float]]]:
+        """``options`` holds ``epochs``, ``batch_size`` and ``learning_rate``, each of which may be "auto"."""
+        from .training import Schedule
+
+        head = self._head
+        size, rate = options["batch_size"], options["learning_rate"]
+        if size == "auto":
+            size = 64 if head.blog else int(np.clip(len(train) / 40, 32, 256))
+        if rate == "auto":
+            rate = 0.01 if self._uses_sgd else 0.001 if head.blog else 0.005
+        steps = -(-len(train) // size)
+        if options["epochs"] == "auto":
+            patience = 3 if head.blog else 2
+            schedule = Schedule(
+                _MAX_EPOCHS, max(steps, _MIN_STEPS), rate, plateaus=2, patience=patience, tolerance=0.002
+            )
+        else:
+            schedule = Schedule(options["epochs"], steps, rate)
+
+        def validate(weights: Weights) -> dict[str, float]:
+            outputs = predict(head, weights, held_out.data)
+            figures = {"loss": held_out.loss(outputs), **metrics(held_out, outputs)}
+            return {f"val_{name}": value for name, value in figures.items()}
+
+        self._trainer.start(weights)
+        history = self._trainer.run(self._batches(train, size, rng), schedule, validate, report, callbacks)
+        return self._trainer.read(), history
+
+    def _batches(self, train: Examples, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        head = self._head
+        while True:
+            for rows in shuffled(len(train), size, rng):
+                batch = _inputs(head, train.data, rows) | {
+                    "targets": train.targets[rows],
+                    "weights": train.weights[rows],
+                }
+                for at, (width, rate) in enumerate(zip(head.widths, head.dropouts, strict=True)):
+                    batch[f"keep{at}"] = dropout_mask((len(rows), width), rate, rng)
+                yield batch
