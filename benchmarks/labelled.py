@@ -6,8 +6,6 @@ Figures are means of three seeds. With few labels, those of the first training r
 sequences serve for pretraining. The interval is a paired bootstrap over test rows; "tie" means that it includes zero.
 """
 
-import time
-
 import numpy as np
 from common import LABELLED, chosen, labelled_task, print_header, print_row, with_labels
 from scipy.stats import rankdata
@@ -32,21 +30,18 @@ def difference(y: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> str:
 
 
 if __name__ == "__main__":
-    print_header("Task", "Labels", "seqembed", "Its networks alone", "LightGBM", "Difference, 95%", "Seconds")
+    print_header("Task", "Labels", "seqembed", "Its networks alone", "LightGBM", "Difference, 95%")
     for task in chosen(LABELLED):
         corpus, y, train = labelled_task(task)
         features, truth = hand_made_features(corpus), y[~train] == 1
-        start = time.perf_counter()
         encoders = [se.NAS(seed=seed).fit(corpus[train]) for seed in SEEDS]  # what the default fit does first
-        pretraining = time.perf_counter() - start
         for count in COUNTS:
-            start, labels = time.perf_counter(), with_labels(y[train], count)
+            labels = with_labels(y[train], count)
             models = [se.SequenceClassifier(encoders[seed], seed=seed).fit(corpus[train], labels) for seed in SEEDS]
-            seconds = (pretraining + time.perf_counter() - start) / len(SEEDS)
             ours = np.array([model.predict_proba(corpus[~train])[:, 1] for model in models])
             alone = np.mean([model.evaluate(corpus[~train], y[~train]).loc["network", "auc"] for model in models])
             theirs = np.array(
                 [boosted_trees(features[train][:count], y[train][:count], features[~train], s) for s in SEEDS]
             )
-            figures = auc(truth, ours), alone, auc(truth, theirs), difference(truth, ours, theirs), f"{seconds:.0f}"
+            figures = auc(truth, ours), alone, auc(truth, theirs), difference(truth, ours, theirs)
             print_row([f"`{task}`", f"{count or train.sum():,}", *figures])

@@ -6,7 +6,7 @@ python benchmarks/pretraining.py [TASK ...]
 """
 
 import numpy as np
-from common import LABELLED, chosen, labelled_task, print_header, print_row, with_labels
+from common import chosen, labelled_task, print_header, print_row, with_labels
 
 import seqembed as se
 
@@ -14,7 +14,7 @@ SEEDS = range(3)
 
 if __name__ == "__main__":
     print_header("Task", "Labels", "Head", "One-hot", "Random", "word2vec", "word2vec and NAS")
-    for task in chosen(LABELLED):
+    for task in chosen(["travel_orders", "pisa_clicks"]):  # the others have too few test rows to tell starts apart
         corpus, y, train = labelled_task(task)
         encoders = [se.NAS(seed=seed).fit(corpus[train]) for seed in SEEDS]
         for count in (500, None):

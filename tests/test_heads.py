@@ -70,9 +70,9 @@ def test_the_blog_textcnn_is_the_blogs_keras_model():
         second = w[f"branch{at}_kernel"].reshape(2, 64, 32), np.split(w["branch_bias"], 4)[at]
         branch = set_call(keras.layers.Conv1D(64, width, activation="relu"), x, *first)
         branch = set_call(keras.layers.Conv1D(32, 2, activation="relu"), branch, *second)
-        branches.append(np.pad(branch, ((0, 0), (width, 0), (0, 0)), constant_values=np.nan))
-    x = np.concatenate(branches, axis=2)  # the same features, flattened place by place
-    x = x[~np.isnan(x)].reshape(3, 5824)
+        branches.append(keras.layers.Flatten()(branch))
+    x = np.concatenate(branches, axis=1)
+    assert x.shape == (3, 5824)
     for at, size in enumerate((1024, 256, 2)):
         x = set_call(
             keras.layers.Dense(size, "relu" if at < 2 else None), x, w[f"dense{at}_kernel"], w[f"dense{at}_bias"]

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,3 +72,15 @@ def test_sequence_vectors_are_saved_on_request(nas, saved):
 def test_supplied_vectors_are_saved(plain_nas, sentences, tmp_path):
     se.NAS(8, plain_nas.wv, epochs=1).fit(sentences).save(tmp_path / "model")
     np.testing.assert_array_equal(se.load(tmp_path / "model").word2vec["pay"], plain_nas.wv["pay"])
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("nas", "transform"), ("detector", "score_samples"), ("classifier", "predict_proba"), ("regressor", "predict")],
+)
+def test_files_of_format_1_open_and_give_what_they_gave(name, method):
+    """Never write these files again: they stand for users' models. They were fitted on synthetic sessions."""
+    folder = Path(__file__).parent / "models" / "1"
+    record = json.loads((folder / "expected.json").read_text())
+    corpus = se.Corpus.from_events(record["events"], values=["price"], attributes=record["attributes"])
+    np.testing.assert_allclose(getattr(se.load(folder / f"{name}.zip"), method)(corpus), record[name], atol=2e-3)

@@ -120,6 +120,8 @@ def test_the_label_column_is_no_feature():
     corpus = se.Corpus([["a"]] * 200, table)
     model = se.SequenceClassifier(epochs=2, **QUICK).fit(corpus[:150], corpus.align(table, "premium")[:150])
     assert model.features_.attribute_names == ["age"]
+    with pytest.raises(se.InputError, match="encoder was fitted on the label"):
+        se.SequenceClassifier(se.NAS(8, epochs=1).fit(corpus)).fit(corpus, corpus.align(table, "premium"))
 
 
 def test_later_events_change_nothing(tables):

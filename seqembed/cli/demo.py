@@ -9,7 +9,7 @@ def demo(seed: Seed = 0, quiet: Quiet = False) -> None:
     from ..data.corpus import Corpus
     from ..data.ticketing import make_ticketing
 
-    events, attributes, truth = make_ticketing(2000, seed=seed)
+    events, attributes, truth = make_ticketing(1200, seed=seed)
     corpus = Corpus.from_events(events, attributes=attributes)
     print(f"These ticketing sessions are synthetic, with {(truth['fraud'] != '').sum()} planted frauds.\n{corpus}\n")
     import_keras_quietly()

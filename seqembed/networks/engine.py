@@ -30,6 +30,11 @@ class Engine(Protocol):
 
     def sigmoid(self, x: Tensor) -> Tensor: ...
 
+    def relu(self, x: Tensor) -> Tensor: ...
+
+    def dense(self, x: Tensor, kernel: Tensor) -> Tensor:
+        """``x @ kernel``, where the kernel may be far larger than the batch."""
+
     def next_event_loss(
         self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
     ) -> Tensor:
@@ -80,6 +85,12 @@ class NumpyEngine:
 
     def sigmoid(self, x: Tensor) -> Tensor:
         return scipy.special.expit(x)
+
+    def relu(self, x: Tensor) -> Tensor:
+        return np.maximum(x, 0)
+
+    def dense(self, x: Tensor, kernel: Tensor) -> Tensor:
+        return x @ kernel
 
     def next_event_loss(
         self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors

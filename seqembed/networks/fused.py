@@ -45,7 +45,16 @@ def _with_gradient(
     return call(*map(keras.ops.convert_to_tensor, weights))
 
 
+@tf.custom_gradient
+def _product(x: Tensor, kernel: Tensor) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, Tensor]]]:
+    """TensorFlow's own gradient transposes the kernel, which for a large one costs more than the product."""
+    return x @ kernel, lambda up: (tf.transpose(kernel @ tf.transpose(up)), tf.matmul(x, up, transpose_a=True))
+
+
 class FusedEngine(KerasOps):
+    def dense(self, x: Tensor, kernel: Tensor) -> Tensor:
+        return _product(x, kernel)
+
     def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
         def forward(steps: Steps, *arrays: Array) -> tuple[Array, Callable[[Array], Sequence[Array]]]:
             items, numbers, context, recurrent, first_hidden = arrays

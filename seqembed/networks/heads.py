@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
 from ..kernels.lstm import BINS, HIDDEN, PEAK, SUM
 from . import nas
 from .architecture import Architecture, Shapes, nonempty
@@ -75,9 +73,9 @@ def outputs(engine: Engine, head: Head, w: Tensors, batch: Tensors) -> Tensor:
     parts += [] if head.blog else [ops.log(batch["sizes"]) / 3]
     x = ops.concatenate(parts, axis=1)
     for at in range(len(head.widths)):
-        x = ops.maximum(x, 0) if at else x
+        x = engine.relu(x) if at else x
         x = x * batch[f"keep{at}"] if f"keep{at}" in batch else x
-        x = ops.matmul(x, w[f"dense{at}_kernel"]) + w[f"dense{at}_bias"]
+        x = engine.dense(x, w[f"dense{at}_kernel"]) + w[f"dense{at}_bias"]
     return x
 
 
@@ -94,15 +92,18 @@ def _recurrent(engine: Engine, head: Head, w: Tensors, batch: Tensors, code: Ten
 
 
 def _textcnn(engine: Engine, head: Head, w: Tensors, batch: Tensors) -> list[Tensor]:
-    ops, second = engine.ops, head.filters[1]
-    x = ops.maximum(engine.convolve(*nas.input_tables(ops, head.base, w, "conv"), WIDTHS, batch) + w["conv_bias"], 0)
-    earlier = ops.concatenate([x[:1], x[:-1]], axis=0) * batch["continues"]
-    pairs = zip(ops.split(earlier, len(WIDTHS), axis=1), ops.split(x, len(WIDTHS), axis=1), strict=True)
-    branches = [ops.matmul(ops.concatenate(pair, axis=1), w[f"branch{at}_kernel"]) for at, pair in enumerate(pairs)]
-    x = ops.maximum(ops.concatenate(branches, axis=1) + w["branch_bias"], 0)
-    if not head.blog:
-        sums, peaks = engine.pools(x, batch)
-        return [sums / batch["sizes"], peaks, ops.take(x, batch["ends"], axis=0)]
-    # Flatten the places where both convolutions lie wholly inside the window.
-    valid = np.arange(BLOG_WINDOW)[:, None] >= np.repeat(WIDTHS, second)
-    return [ops.take(ops.reshape(x, (-1, valid.size)), np.flatnonzero(valid), axis=1)]
+    ops, (first, second) = engine.ops, head.filters
+    x = engine.relu(engine.convolve(*nas.input_tables(ops, head.base, w, "conv"), WIDTHS, batch) + w["conv_bias"])
+    branches = []
+    for at, part in enumerate(ops.split(x, len(WIDTHS), axis=1)):
+        kernel = w[f"branch{at}_kernel"]  # the earlier step's rows, then the current one's
+        earlier = ops.matmul(part, kernel[:first])
+        earlier = ops.concatenate([earlier[:1], earlier[:-1]], axis=0) * batch["continues"]
+        bias = w["branch_bias"][at * second : (at + 1) * second]
+        branches.append(engine.relu(earlier + ops.matmul(part, kernel[first:]) + bias))
+    if head.blog:  # flatten the places where both convolutions lie wholly inside the window
+        flat = (ops.reshape(branch, (-1, BLOG_WINDOW * second)) for branch in branches)
+        return [ops.split(branch, [width * second], axis=1)[1] for branch, width in zip(flat, WIDTHS, strict=True)]
+    x = ops.concatenate(branches, axis=1)
+    sums, peaks = engine.pools(x, batch)
+    return [sums / batch["sizes"], peaks, ops.take(x, batch["ends"], axis=0)]

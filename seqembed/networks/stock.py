@@ -49,6 +49,12 @@ class KerasOps:
     def sigmoid(self, x: Tensor) -> Tensor:
         return ops.sigmoid(x)
 
+    def relu(self, x: Tensor) -> Tensor:
+        return ops.relu(x)
+
+    def dense(self, x: Tensor, kernel: Tensor) -> Tensor:
+        return ops.matmul(x, kernel)
+
     def pools(self, x: Tensor, batch: Tensors) -> tuple[Tensor, Tensor]:
         return ops.segment_sum(x, batch["owners"], sorted=True), ops.segment_max(x, batch["owners"], sorted=True)
 

@@ -9,7 +9,7 @@ from ...data.arrays import Array
 _SHARES = np.linspace(0, 0.9, 91)
 _MEDIAN, _TAIL_FROM = 50, 70  # positions in _SHARES
 _STEEPEST = 2.0  # strength per nat of a sign
-_HEAVY, _PRIOR_SHARE, _MOST_DISCOUNT = 4.0, 0.001, 3.0
+_HEAVY, _PRIOR_SHARE, _MOST_DISCOUNT = 4.0, 0.001, 4.0
 
 
 @dataclass(frozen=True)

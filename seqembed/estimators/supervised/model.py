@@ -15,6 +15,7 @@ from ...data.arrays import Array, spans
 from ...data.corpus import Corpus, as_corpus
 from ...data.encoded import Encoded
 from ...data.features import Features
+from ...data.names import matching
 from ...data.summaries import Summaries
 from ...errors import InputError, require_choice
 from ...networks import finetuning
@@ -94,7 +95,13 @@ class SupervisedModel(Estimator):
         callbacks : Keras's, for each network's fine-tuning.
         """
         self._check()
-        corpus = training_corpus(corpus).without(str(getattr(y, "name", "")))  # a label never predicts itself
+        name = str(getattr(y, "name", None) or "")
+        corpus = training_corpus(corpus).without(name)  # a label never predicts itself
+        known = getattr(self.encoder, "features_", None)
+        if known is not None and matching(name, [*known.attribute_names, *known.values]):
+            raise InputError(
+                f"The encoder was fitted on the label's column, {name!r}. Fit it again without that column."
+            )
         fitted = copy.copy(self)  # so that a failed fit leaves this one as it was
         fitted._fit(corpus, y, groups, validation, sample_weight, callbacks)
         self.__dict__.update(vars(fitted))
