@@ -38,11 +38,19 @@ def blog_model(head: str, matrix: np.ndarray) -> keras.Model:
     return model
 
 
-def epoch_timer(seconds: list[float]) -> keras.callbacks.Callback:
-    return keras.callbacks.LambdaCallback(
-        on_epoch_begin=lambda *_: seconds.append(-time.perf_counter()),
-        on_epoch_end=lambda *_: seconds.append(seconds.pop() + time.perf_counter()),
-    )
+class EpochTimer(keras.callbacks.Callback):
+    """From an epoch's start to its last update, so that neither side's scoring counts."""
+
+    def __init__(self, seconds: list[float]) -> None:
+        super().__init__()
+        self.seconds = seconds
+
+    def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
+        self.start = time.perf_counter()
+        self.seconds.append(0)
+
+    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
+        self.seconds[-1] = time.perf_counter() - self.start
 
 
 def timed(work: Callable[[], se.SequenceClassifier]) -> tuple[se.SequenceClassifier, float]:
@@ -58,7 +66,7 @@ def compare(head: str) -> None:
     x = keras.utils.pad_sequences([[wv.key_to_index.get(item, -1) + 1 for item in row] for row in rows], 50)
     model, theirs, aucs = blog_model(head, np.vstack([np.zeros(300), wv.vectors])), [], []
     for _ in range(EPOCHS[head]):
-        model.fit(x[fit], y[fit], batch_size=64, verbose=0, callbacks=[epoch_timer(theirs)])
+        model.fit(x[fit], y[fit], batch_size=64, verbose=0, callbacks=[EpochTimer(theirs)])
         aucs.append(roc_auc_score(y[~train], model.predict(x[~train], batch_size=512, verbose=0)))
 
     def ours(callbacks: list[keras.callbacks.Callback], **options: object) -> se.SequenceClassifier:
@@ -66,7 +74,7 @@ def compare(head: str) -> None:
         return classifier.fit(rows[train], y[train], validation=valid, callbacks=callbacks)
 
     epochs: list[float] = []
-    ours([epoch_timer(epochs)], preset="blog", epochs=2)
+    ours([EpochTimer(epochs)], preset="blog", epochs=2)
     default, seconds = timed(lambda: ours([]))
     auc, to_best = default.evaluate(rows[~train], y[~train]).loc["model", "auc"], sum(theirs[: np.argmax(aucs) + 1])
     cells = [head, f"{min(theirs):.0f} s", f"{min(epochs):.1f} s (**{min(theirs) / min(epochs):.1f}x**)"]

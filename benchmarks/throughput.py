@@ -92,7 +92,8 @@ def keras_rate(sequences: list[np.ndarray], units: int, items: int) -> float:
     model = keras.Sequential([*layers, keras.layers.Dense(items + 1)])
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=-1))
     model.fit(inputs[:1000], targets[:1000], batch_size=BATCH, verbose=0)
-    return sum(map(len, rows)) / seconds(lambda: model.fit(inputs, targets, batch_size=BATCH, verbose=0))
+    epoch = partial(model.fit, inputs, targets, batch_size=BATCH, verbose=0)
+    return sum(map(len, rows)) / min(seconds(epoch) for _ in range(ROUNDS))  # its times vary widely: take its best
 
 
 def seconds(work: Callable[[], object]) -> float:
