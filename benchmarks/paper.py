@@ -32,8 +32,8 @@ if __name__ == "__main__":
         first = runs[0].loc[5]
         sweeps = {
             "k": runs[0],
-            "dimensions": pd.DataFrame({15: first} | {n: aucs(task, vector_size=n).loc[5] for n in (20, 25, 30)}).T,
-            "epochs": pd.DataFrame({10: first} | {n: aucs(task, epochs=n).loc[5] for n in (1, 5, 15)}).T.sort_index(),
+            "dimensions": pd.DataFrame({15: first} | {n: aucs(task, vector_size=n).loc[5] for n in (22, 30)}).T,
+            "epochs": pd.DataFrame({10: first} | {n: aucs(task, epochs=n).loc[5] for n in (1, 5)}).T.sort_index(),
         }
         for panel, (name, table) in zip(panels, sweeps.items(), strict=True):
             table.plot(ax=panel, marker="o", legend=False, xticks=table.index, xlabel=name, ylabel=f"ROC AUC, {task}")

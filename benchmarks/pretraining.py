@@ -1,6 +1,6 @@
 """What pretraining is worth: test ROC AUC of one network per head, from four starts.
 
-Figures are means of three seeds with 500 labels, and one seed with all.
+Each task is pretrained once. Fine-tuning has three seeds with 500 labels, and one with all.
 
 python benchmarks/pretraining.py [TASK ...]
 """
@@ -16,11 +16,11 @@ if __name__ == "__main__":
     print_header("Task", "Labels", "Head", "One-hot", "Random", "word2vec", "word2vec and NAS")
     for task in chosen(["travel_orders", "pisa_clicks"]):  # the others have too few test rows to tell starts apart
         corpus, y, train = labelled_task(task)
-        encoders = [se.NAS(seed=seed).fit(corpus[train]) for seed in SEEDS]
+        encoder = se.NAS().fit(corpus[train])
         for count in (500, None):
             for head in ("nas", "textcnn", "bilstm"):
                 aucs = []
-                for seed, encoder in enumerate(encoders if count else encoders[:1]):
+                for seed in SEEDS if count else SEEDS[:1]:
                     starts = [{"word2vec": choice, "pretrain": False} for choice in (False, "random", encoder.wv)]
                     for start in [*starts, {"encoder": encoder}]:
                         model = se.SequenceClassifier(head=head, ensemble=False, seed=seed, **start)

@@ -128,3 +128,12 @@ def test_cutoffs_give_a_row_per_order_and_are_no_features(run, tables):
     assert not se.load("model").features_.values
     assert run(f"predict {DATA} --model model --labels orders.csv -o out.parquet")[0] == 0
     assert pd.read_parquet("out.parquet")["ordered"].tolist() == orders["ordered"].tolist()
+
+
+def test_labels_in_two_letter_cases_are_refused(run):
+    pd.DataFrame({"session": ["s00000", "s00001", "s00002"], "label": ["yes", "no", "Yes"]}).to_csv(
+        "y.csv", index=False
+    )
+    code, printed = run(f"finetune {DATA} {COLUMNS} --labels y.csv -o model")
+    assert code == 1
+    assert "['yes', 'Yes']" in printed

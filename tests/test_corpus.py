@@ -164,3 +164,9 @@ def test_refusals():
         se.Corpus.from_events({"id": [1, 1], "item": ["a", "b"], "time": [1, None]})
     with pytest.raises(se.InputError, match="must not decrease"):
         se.Corpus([["a", "b"]], times=[[2, 1]])
+
+
+def test_cutoffs_take_a_time_format():
+    corpus = se.Corpus([["a", "b"]], ids=["x"], times=[["2021-03-04", "2021-03-05"]])
+    for cutoff in (44259.5, "2021-03-04 12:00"):
+        assert list(corpus.before({"id": ["x"], "at": [cutoff]}, "at", time_format="excel")) == [["a"]]

@@ -46,7 +46,12 @@ class Source:
 
     @property
     def spelling(self) -> dict[str, Any]:
-        return {"encoding": self.encoding, "decimal": self.decimal, "day_first": self.day_first}
+        return {
+            "encoding": self.encoding,
+            "decimal": self.decimal,
+            "day_first": self.day_first,
+            "time_format": self.time_format,
+        }
 
     def read(self, model: Any = None, settings_only: bool = False, never: Sequence[str] = ()) -> "Corpus":
         """Read the events. A model supplies the columns that no option names, and unless it only lends its
@@ -72,9 +77,7 @@ class Source:
             options["time"] = None
         if (self.attribute or self.categorical) and not self.attributes:
             raise InputError("--attribute and --categorical choose columns of a table: give it with --attributes FILE.")
-        corpus = Corpus.from_events(
-            self.events, attributes=self.attributes, time_format=self.time_format, **self.spelling, **options
-        )
+        corpus = Corpus.from_events(self.events, attributes=self.attributes, **self.spelling, **options)
         corpus = corpus.without(*never)
         logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
         if features is not None:

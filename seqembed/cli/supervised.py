@@ -16,7 +16,11 @@ Cutoff = Annotated[
     str | None,
     typer.Option(help="A time column of --labels: each row sees only its id's earlier events.", metavar="COLUMN"),
 ]
-_ROLES = dict.fromkeys(["train", "training"], "train") | dict.fromkeys(["valid", "validation", "val", "dev"], "valid")
+_ROLES = (
+    {"test": "test"}
+    | dict.fromkeys(["train", "training"], "train")
+    | dict.fromkeys(["valid", "validation", "val", "dev"], "valid")
+)
 
 
 class Head(StrEnum):
@@ -53,6 +57,11 @@ def finetune(
     corpus = corpus.before(table, cutoff) if cutoff else corpus
     y, roles = corpus.align(table, label), _roles(corpus, table)
     labelled = ~pd.isna(y)
+    names = pd.Series([name for name in pd.unique(y[labelled]) if isinstance(name, str)], dtype=str)
+    if len(twins := names[names.str.casefold().duplicated(keep=False)]):
+        raise InputError(
+            f"Column {label!r} has labels that differ only in letter case: {twins.tolist()[:4]}. Mend them."
+        )
     test, valid = (labelled & (roles == role) for role in ("test", "valid"))
     seen = (roles == "train") | valid | (~labelled & (roles == "none"))
     import_keras_quietly()
@@ -127,7 +136,10 @@ def _roles(corpus: Any, table: Any) -> Any:
     if not table.has("split"):
         return np.full(len(corpus), "train")
     splits = pd.Series(np.asarray(corpus.align(table, "split")), dtype=object)
-    roles = splits.astype(str).str.strip().str.lower().map(_ROLES).fillna("test").where(splits.notna(), "none")
+    roles = splits.astype(str).str.strip().str.lower().map(_ROLES).where(splits.notna(), "none")
+    if len(odd := splits[roles.isna()]):
+        logger.warning("%d row(s) with a split such as %r count as test rows.", len(odd), odd.iloc[0])
+    roles = roles.fillna("test")
     if not (roles == "train").any():
         raise InputError(f"No row's split is 'train'. The column holds {splits.dropna().unique()[:5].tolist()}.")
     return roles.to_numpy(str)

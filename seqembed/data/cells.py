@@ -21,6 +21,7 @@ class Spelling:
     encoding: str = "utf-8"
     decimal: str | None = None
     day_first: bool | None = None
+    time_format: str | None = None  # of cutoffs, where it fits them
     separator: str | None = None
 
 

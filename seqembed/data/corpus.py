@@ -189,7 +189,7 @@ class Corpus:
     def align(self, table: Any, column: str, *, id: str | None = None, **spelling: Any) -> Array:
         """A column of any table, joined by id, with NaN or None where a sequence has no row.
 
-        After `before`, rows are joined by id and time. ``spelling`` is ``encoding``, ``decimal`` or ``day_first``.
+        After `before`, rows are joined by id and time. ``spelling`` is ``encoding``, ``decimal`` and the like.
         """
         return labels.align(self.contents, *self._keyed(table, column, id, spelling), column)
 

@@ -97,7 +97,10 @@ def _rows_by_cutoff(contents: Contents, table: Table, keys: pa.Array) -> Array:
 
 def _cutoffs(table: Table, name: str, keys: pa.Array) -> tuple[Array, Array]:
     """Each row's time, and how many earlier rows share its id and time."""
-    times = as_times(table.column(name), name, table.spelling)
+    try:
+        times = as_times(table.column(name), name, table.spelling, table.spelling.time_format)
+    except InputError:  # a command's one format may have been meant for the events alone
+        times = as_times(table.column(name), name, table.spelling)
     if missing := int((times == NO_TIME).sum()):
         raise InputError(f"{table.title} has {missing:,} row(s) without a time in {name!r}.")
     return times, occurrence(pd.MultiIndex.from_arrays([positions(keys, keys), times]).factorize()[0])
