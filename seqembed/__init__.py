@@ -7,39 +7,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .data.corpus import Corpus
-    from .data.ticketing import make_ticketing
-    from .errors import InputError
-    from .estimators.base import load
-    from .estimators.nas import NAS
-    from .estimators.outliers.detector import OutlierDetector
-    from .estimators.supervised.estimators import SequenceClassifier, SequenceRegressor
-    from .estimators.word2vec import Vectors
+    from .data.corpus import Corpus as Corpus
+    from .data.driving import driving_states as driving_states
+    from .data.graphs import transition_graphs as transition_graphs
+    from .data.ticketing import make_ticketing as make_ticketing
+    from .errors import InputError as InputError
+    from .estimators.base import load as load
+    from .estimators.graphs.collective import CollectiveEncoder as CollectiveEncoder
+    from .estimators.graphs.dynamic import DynamicEncoder as DynamicEncoder
+    from .estimators.graphs.structured import StructuredEncoder as StructuredEncoder
+    from .estimators.nas import NAS as NAS
+    from .estimators.outliers.detector import OutlierDetector as OutlierDetector
+    from .estimators.supervised.estimators import SequenceClassifier as SequenceClassifier
+    from .estimators.supervised.estimators import SequenceRegressor as SequenceRegressor
+    from .estimators.word2vec import Vectors as Vectors
 
-__version__ = "0.1.0"
-__all__ = [
-    "NAS",
-    "Corpus",
-    "InputError",
-    "OutlierDetector",
-    "SequenceClassifier",
-    "SequenceRegressor",
-    "Vectors",
-    "load",
-    "make_ticketing",
-]
+__version__ = "0.2.0"
 
 _HOMES = {
     "NAS": "estimators.nas",
+    "CollectiveEncoder": "estimators.graphs.collective",
     "Corpus": "data.corpus",
+    "DynamicEncoder": "estimators.graphs.dynamic",
     "InputError": "errors",
     "OutlierDetector": "estimators.outliers.detector",
     "SequenceClassifier": "estimators.supervised.estimators",
     "SequenceRegressor": "estimators.supervised.estimators",
+    "StructuredEncoder": "estimators.graphs.structured",
     "Vectors": "estimators.word2vec",
+    "driving_states": "data.driving",
     "load": "estimators.base",
     "make_ticketing": "data.ticketing",
+    "transition_graphs": "data.graphs",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

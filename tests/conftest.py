@@ -45,6 +45,26 @@ def detector(corpus):
 
 
 @pytest.fixture(scope="session")
+def collective(corpus):
+    return se.CollectiveEncoder(12, epochs=2, timezone="Asia/Tokyo").fit(corpus)
+
+
+@pytest.fixture(scope="session")
+def dynamic(corpus):
+    return se.DynamicEncoder(12, epochs=4).fit(corpus)
+
+
+@pytest.fixture(scope="session")
+def structured(corpus):
+    return se.StructuredEncoder(12, epochs=4, max_nodes=16).fit(corpus)
+
+
+@pytest.fixture(scope="session")
+def graph_detector(corpus):
+    return se.OutlierDetector(se.DynamicEncoder(12, epochs=2)).fit(corpus)
+
+
+@pytest.fixture(scope="session")
 def roles(corpus, tables):
     return corpus.align(tables[2], "role")
 

@@ -137,3 +137,13 @@ def test_labels_in_two_letter_cases_are_refused(run):
     code, printed = run(f"finetune {DATA} {COLUMNS} --labels y.csv -o model")
     assert code == 1
     assert "['yes', 'Yes']" in printed
+
+
+def test_graph_encoders_from_the_shell(run, corpus):
+    assert run(f"fit events.csv {COLUMNS} --encoder dynamic --window 90s --vector-size 8 --epochs 2 -o model")[0] == 0
+    assert run("embed events.csv --model model -o v.npy")[0] == 0
+    np.testing.assert_allclose(np.load("v.npy"), se.DynamicEncoder(8, "90s", 2).fit_transform(corpus), atol=1e-5)
+    assert run(f"fit events.csv {COLUMNS} --encoder structured --window 9 -o model") == (
+        1,
+        "Error: --encoder structured takes no --window.\n",
+    )

@@ -16,6 +16,10 @@ import seqembed as se
 
 METHODS = {
     "nas": "transform",
+    "collective": "transform",
+    "dynamic": "transform",
+    "structured": "transform",
+    "graph_detector": "score_samples",
     "detector": "score_samples",
     "classifier": "predict_proba",
     "textcnn": "predict_proba",
@@ -45,8 +49,11 @@ def test_empty_and_unseen_rows_give_finite_results(fitted, tables):
     assert np.isfinite(output(model, se.Corpus.from_events(events, values=["price"], attributes=attributes))).all()
 
 
-def test_missing_inputs_are_refused(fitted, sentences):
+def test_missing_inputs_are_refused(fitted, sentences, corpus):
     model, output = fitted
+    if isinstance(model, se.StructuredEncoder):  # it reads items alone
+        np.testing.assert_array_equal(output(model, sentences), output(model, corpus))
+        return
     with pytest.raises(se.InputError, match="fitted with times"):
         output(model, sentences)
 
@@ -81,4 +88,4 @@ def test_the_file_is_json_and_plain_arrays_without_ids(fitted, tmp_path):
         manifest, *arrays = archive.namelist()
         assert json.loads(archive.read(manifest))["format_version"] == 1
         assert b"s00003" not in archive.read(manifest)
-        assert all(np.load(io.BytesIO(archive.read(name))).dtype.kind in "fiu" for name in arrays)
+        assert all(np.load(io.BytesIO(archive.read(name))).dtype.kind in "bfiu" for name in arrays)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import seqembed as se
+from seqembed.networks.graphs import fitting
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 RNG = np.random.default_rng(0)
@@ -16,13 +17,13 @@ RNG = np.random.default_rng(0)
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    def run(name):
+    def run(name, column=1):
         monkeypatch.syspath_prepend(RECIPES)
         monkeypatch.setattr(sys, "argv", [name, "--data", str(tmp_path), "--out", str(tmp_path / "out")])
         runpy.run_path(str(RECIPES / f"{name}.py"), run_name="__main__")
         assert (tmp_path / "out" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
-        [row] = [line for line in capsys.readouterr().out.splitlines() if line.startswith("seqembed ")]
-        return float(row.split()[1])  # its ROC AUC
+        rows = [line for line in capsys.readouterr().out.splitlines() if line.startswith("seqembed ")]
+        return float(rows[-1].split()[column])  # by default the first figure, such as the ROC AUC
 
     return run
 
@@ -86,3 +87,61 @@ def test_bpic2012(run, tmp_path):
 
     (tmp_path / "log.xes").write_text(f"<log>{''.join(map(trace, range(80)))}</log>")
     assert run("bpic2012") > 0.95
+
+
+@pytest.fixture
+def briefly(monkeypatch):
+    """One seed and few updates."""
+    monkeypatch.syspath_prepend(RECIPES)
+    monkeypatch.setattr("graph_rivals.SEEDS", 1)
+    monkeypatch.setattr(fitting, "_FEWEST_UPDATES", 40)
+    monkeypatch.setattr(fitting, "_MOST_UPDATES", 40)
+
+
+@pytest.fixture
+def checkins(tmp_path):
+    """Regions differ in how busy they are, and users in what they like."""
+    rng = np.random.default_rng(0)
+    users, regions = rng.integers(60, size=6000), rng.choice(25, 6000, p=np.arange(5, 30) / np.arange(5, 30).sum())
+    kinds = users % 3 * 4 + rng.integers(4, size=6000)
+    kinds[-3:] = (kinds[-3:] + 4) % 12  # a few try something new
+    times = pd.date_range("2012-04-03", periods=6000, freq="10min").strftime("%a %b %d %H:%M:%S +0000 %Y")
+    columns = [
+        users,
+        regions * 12 + kinds,
+        kinds,
+        [f"Café {kind}" for kind in kinds],
+        40 + regions / 50,
+        -74,
+        -240,
+        times,
+    ]
+    table = pd.DataFrame(dict(enumerate(columns)))
+    table.to_csv(tmp_path / "dataset_TSMC2014_NYC.txt", sep="\t", header=False, index=False, encoding="latin-1")
+
+
+def test_urban_vibrancy(run, briefly, checkins):
+    assert run("urban_vibrancy") > 0.8  # NDCG@5
+
+
+def test_user_profiles(run, briefly, checkins):
+    assert run("user_profiles") > 0.9  # precision of the likeliest category
+
+
+@pytest.mark.parametrize("layout", ["go!track", "t-drive"])
+def test_driving(run, briefly, tmp_path, monkeypatch, layout):
+    import simulated_drivers
+
+    points, _ = simulated_drivers.simulate(20, 40, seed=1)
+    monkeypatch.setattr(simulated_drivers.simulate, "__defaults__", (60, 300, 0))
+    if layout == "t-drive":
+        (tmp_path / "99.txt").touch()
+        for taxi, track in points.groupby("id"):
+            track[["id", "time", "longitude", "latitude"]].to_csv(tmp_path / f"{taxi}.txt", header=False, index=False)
+        assert run("driving", column=3) > 0  # R² on simulated drivers
+        return
+    points.loc[points["id"] % 2 == 1, ["latitude", "longitude"]] = 1.0  # buses that never leave the stop
+    points.assign(track_id=points["id"], id=points.index).to_csv(tmp_path / "go_track_trackspoints.csv", index=False)
+    tracks = {"id": range(20), "id_android": np.arange(20) // 2, "rating": [1, 3] * 10, "car_or_bus": [1, 2] * 10}
+    pd.DataFrame(tracks).to_csv(tmp_path / "go_track_tracks.csv", index=False)
+    assert run("driving") == 1  # AUC of the vehicle type

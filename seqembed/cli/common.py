@@ -13,6 +13,7 @@ from ..errors import InputError
 
 Seed = Annotated[int, typer.Option(min=0, help="One seed gives one result.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bars.")]
+ENCODERS = ("NAS", "CollectiveEncoder", "DynamicEncoder", "StructuredEncoder")
 TABLES = (".csv", ".tsv", ".parquet")
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
-from .common import TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .common import ENCODERS, TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
 from .source import Source, reads_events
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def outliers(
     check_output(output, [*source.paths, model], TABLES)
     if save is not None:
         check_output(save, [*source.paths, model, output])
-    saved = None if model is None else load_model(model, "OutlierDetector", "NAS")
+    saved = None if model is None else load_model(model, "OutlierDetector", *ENCODERS)
     options: dict[str, Any] = {"method": method and method.value, "contamination": contamination}
     options = {name: value for name, value in options.items() if value is not None}
     is_detector = type(saved).__name__ == "OutlierDetector"

@@ -165,7 +165,7 @@ class Features:
         is_event = np.ones(offsets[-1] + 1, bool)
         is_event[offsets] = False
         tokens = np.full(len(is_event), BOUNDARY, np.int32)
-        tokens[is_event] = self._tokens(contents)
+        tokens[is_event] = self.item_positions(contents) + FIRST_ITEM  # an unknown item lands on the token before
         levels = np.zeros((len(tokens), len(self.numbers)), np.float32)
         for at, (name, scale) in enumerate(self.numbers.items()):
             levels[is_event, at] = scale.levels(_find(name, contents.values, "value") if name else contents.gaps())
@@ -181,11 +181,11 @@ class Features:
             quantities += [scale.levels(part)[:, None] for scale, part in zip(scales, parts, strict=True)]
         return Encoded(tokens, levels, offsets, categories, self.trust[categories], np.hstack(quantities))
 
-    def _tokens(self, contents: Contents) -> Array:
-        """Unknown items, found at -1, land on the token before the first item's."""
+    def item_positions(self, contents: Contents) -> Array:
+        """Per event, its item's position in the vocabulary, or -1."""
         if len(contents.codes) < len(contents.items):
-            return self.items.find(contents.items.take(contents.codes)) + FIRST_ITEM
-        return np.asarray((self.items.find(contents.items) + FIRST_ITEM)[contents.codes])
+            return self.items.find(contents.items.take(contents.codes))
+        return np.asarray(self.items.find(contents.items)[contents.codes])
 
 
 def _find(name: str, columns: Mapping[str, T], what: str) -> T:

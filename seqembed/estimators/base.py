@@ -1,16 +1,20 @@
 """What every estimator shares: the scikit-learn protocol, saving and loading."""
 
 import os
+from datetime import timedelta
 from functools import cached_property
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.arrays import Array
 from ..data.corpus import Corpus, as_corpus
+from ..data.features import Features
 from ..errors import InputError
 from ..networks.architecture import Shapes, Weights
 from . import storage
@@ -19,6 +23,9 @@ from .word2vec import restore_choice, store_choice
 
 _HOMES = {
     "NAS": "nas",
+    "CollectiveEncoder": "graphs.collective",
+    "DynamicEncoder": "graphs.dynamic",
+    "StructuredEncoder": "graphs.structured",
     "OutlierDetector": "outliers.detector",
     "SequenceClassifier": "supervised.estimators",
     "SequenceRegressor": "supervised.estimators",
@@ -29,6 +36,7 @@ class Estimator(BaseEstimator):
     """Fitted state is NumPy arrays and plain values. Whatever derives from it is a `cached_property`."""
 
     columns_: dict[str, Any]
+    features_: Features
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, atomically. `seqembed.load` reads it."""
@@ -68,6 +76,24 @@ class Estimator(BaseEstimator):
         return self
 
 
+class Encoder(TransformerMixin, Estimator):
+    """An estimator whose `transform` gives a float32 row per sequence."""
+
+    vector_size: int
+    seed: int | None
+    verbose: bool | int
+    _width: int  # of the fitted model's vectors
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        prefix = _kind(self).removesuffix("Encoder").lower()
+        return np.array([f"{prefix}{at}" for at in range(self._fitted()._width)], object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
 def load(path: str | os.PathLike[str]) -> Any:
     """Open any saved estimator. No code in the file is run."""
     stored = storage.read(path)
@@ -92,8 +118,13 @@ def _settings(estimator: Estimator) -> State:
         params["encoder"] = _settings(params["encoder"])
     if isinstance(params.get("class_weight"), dict):  # JSON keys are text
         params["class_weight"] = list(params["class_weight"].items())
-    kind = next(base.__name__ for base in type(estimator).__mro__ if base.__name__ in _HOMES)
-    return {"class": kind, "params": params}
+    if isinstance(params.get("window"), timedelta | np.timedelta64):
+        params["window"] = str(pd.Timedelta(params["window"]))
+    return {"class": _kind(estimator), "params": params}
+
+
+def _kind(estimator: Estimator) -> str:
+    return next(base.__name__ for base in type(estimator).__mro__ if base.__name__ in _HOMES)
 
 
 def _unfitted(settings: State) -> Any:

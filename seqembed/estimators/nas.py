@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import TransformerMixin
 
 from ..data.arrays import Array, occurrence
 from ..data.batches import PIECE
@@ -24,7 +23,7 @@ from ..networks.inference import POOLINGS, Network
 from ..networks.pretraining import Pretrainer, Settings, first_weights, hold_out
 from ..progress import progress
 from . import storage
-from .base import Estimator, checked_weights, require_between, require_count, training_corpus
+from .base import Encoder, checked_weights, require_between, require_count, training_corpus
 from .callbacks import for_keras
 from .word2vec import Vectors, item_vectors, supplied
 
@@ -35,7 +34,7 @@ _AUTO: dict[str | None, dict[str, Any]] = {
 }
 
 
-class NAS(TransformerMixin, Estimator):
+class NAS(Encoder):
     """An attribute autoencoder that conditions an LSTM, trained to predict each next event.
 
     Parameters
@@ -157,9 +156,6 @@ class NAS(TransformerMixin, Estimator):
         data = self._encode(corpus)
         return -self._network.mean_surprise(data)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        return np.array([f"nas{at}" for at in range(self._fitted().architecture_.units)], object)
-
     @cached_property
     def wv(self) -> Vectors:
         """The pretrained item vectors, as gensim's `KeyedVectors`."""
@@ -196,11 +192,6 @@ class NAS(TransformerMixin, Estimator):
         if dv:
             stored["state"]["documents"] = {"ids": self._documents[0].tolist(), "vectors": self._documents[1]}
         storage.write(path, stored)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = []
-        return tags
 
     def _fit_with(self, corpus: Corpus, features: Features) -> Self:
         """Fit on part of what ``features`` were fitted on."""
@@ -273,6 +264,7 @@ class NAS(TransformerMixin, Estimator):
         def adopt(weights: Weights) -> NAS:
             self.features_, self.architecture_, self.weights_, self._pretrained = features, shape, weights, vectors
             self.columns_ = self.columns_ if resume else corpus.contents.columns
+            self._width = shape.units
             self._forget_derived()
             return self
 
@@ -310,7 +302,7 @@ class NAS(TransformerMixin, Estimator):
         self.features_ = Features.from_dict(state["features"])
         self.architecture_ = Architecture(**state["architecture"]).fitting(self.features_.sizes)
         self.weights_ = checked_weights(state["weights"], self.architecture_.shapes())
-        self._pretrained, self.history_ = state["word2vec"], state["history"]
+        self._pretrained, self.history_, self._width = state["word2vec"], state["history"], self.architecture_.units
         self._without_documents()
         if "documents" in state:
             self._documents = np.array(state["documents"]["ids"], object), state["documents"]["vectors"]

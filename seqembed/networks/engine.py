@@ -25,7 +25,7 @@ class Folded(NamedTuple):
     first_hidden: Tensor
 
 
-class Engine(Protocol):
+class Basics(Protocol):
     ops: Any  # numpy or keras.ops
 
     def sigmoid(self, x: Tensor) -> Tensor: ...
@@ -35,6 +35,8 @@ class Engine(Protocol):
     def dense(self, x: Tensor, kernel: Tensor) -> Tensor:
         """``x @ kernel``, where the kernel may be far larger than the batch."""
 
+
+class Engine(Basics, Protocol):
     def next_event_loss(
         self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
     ) -> Tensor:

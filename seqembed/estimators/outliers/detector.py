@@ -1,7 +1,7 @@
 """`OutlierDetector`: which sequences are unusual, and why."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,16 +11,18 @@ from sklearn.base import OutlierMixin, clone
 
 from ...data.arrays import Array, ranges, spans
 from ...data.corpus import Corpus, as_corpus
+from ...data.encoded import Encoded
 from ...data.features import Features
 from ...errors import InputError, require_choice
-from ..base import Estimator, require_between, require_count, restored, training_corpus
+from ..base import Encoder, Estimator, require_between, require_count, restored, training_corpus
+from ..graphs.base import GraphEncoder
 from ..nas import NAS
 from ..storage import State
 from .calibration import Calibration
 from .evidence import SIGNS, Evidence
 from .folds import FOLDS, Folds, row_keys
 from .neighbours import Neighbours
-from .reasons import COLUMNS, END, reasons
+from .reasons import COLUMNS, END, distance_reasons, reasons
 
 _METHODS = {"auto": SIGNS, "surprise": ("event", "start", "overall", "number"), "mismatch": ("mismatch",), "knn": SIGNS}
 _MIN_SEQUENCES = 5
@@ -31,8 +33,8 @@ class OutlierDetector(OutlierMixin, Estimator):
 
     Parameters
     ----------
-    encoder : a `NAS` whose settings the networks take. Its weights are not used, since they may have memorised the
-        very rows that should stand out.
+    encoder : a `NAS` or a graph encoder, whose settings the networks take. Its weights are not used, since they may
+        have memorised the very rows that should stand out. A graph encoder scores by ``"knn"``.
     method : ``"surprise"`` at items, gaps and values; ``"mismatch"`` between attributes and events; ``"auto"`` for
         both, and for attribute values never seen; or ``"knn"``, the distance to the k-th nearest embedding.
     seed : one seed and one thread count give one result.
@@ -48,7 +50,7 @@ class OutlierDetector(OutlierMixin, Estimator):
 
     def __init__(
         self,
-        encoder: NAS | None = None,
+        encoder: Encoder | None = None,
         method: str = "auto",
         seed: int | None = 0,
         *,
@@ -67,8 +69,10 @@ class OutlierDetector(OutlierMixin, Estimator):
         """Learn what is normal from a corpus that may hold outliers. ``y`` is not used."""
         corpus = training_corpus(corpus)
         self._check(corpus)
-        features = Features.fit(corpus.contents)
-        data = features.encode(corpus.contents)
+        encoder: Any = NAS() if self.encoder is None else self.encoder
+        on_graphs = isinstance(encoder, GraphEncoder)
+        features = Features.fit(encoder._inputs(corpus.contents) if on_graphs else corpus.contents)
+        data = _identities(features, encoder, corpus)
         folds = Folds.fit(data)
         fold, common = folds.assign(data)
         encoders = []
@@ -76,21 +80,21 @@ class OutlierDetector(OutlierMixin, Estimator):
             rows = (fold != at) | common
             if not corpus.lengths[rows].any():
                 raise InputError("There are too few distinct sequences to score each by a network that never saw it.")
-            encoder = NAS() if self.encoder is None else clone(self.encoder)
-            encoders.append(encoder.set_params(seed=seed, verbose=self.verbose).fit(corpus[rows])._without_documents())
+            fitted = clone(encoder).set_params(seed=seed, verbose=self.verbose).fit(corpus[rows])
+            encoders.append(fitted if on_graphs else fitted._without_documents())
         self.features_, self._folds, self.encoders_ = features, folds, encoders
         self._typical_length = float(np.median(data.lengths))
-        signs = self._signs(corpus)
-        self._calibration = Calibration.fit(signs)
+        signs = None if on_graphs else self._signs(corpus)
+        self._calibration = None if signs is None else Calibration.fit(signs)
         self._neighbours: list[Neighbours] = []
-        if self.method == "knn":
+        if self._uses_neighbours:
             keys, first = np.unique(row_keys(data), return_index=True)
             self._neighbours = [
                 Neighbours(encoder.transform(corpus[first]), keys, common[first]) for encoder in encoders
             ]
         self.outlier_scores_ = self._scores(corpus, signs)
         self.threshold_ = float(np.quantile(self.outlier_scores_, 1 - self.contamination)) + 1e-4  # past rounding
-        self.columns_ = corpus.contents.columns
+        self.columns_ = encoders[0].columns_
         return self
 
     def score_samples(self, corpus: Any) -> Array:
@@ -115,12 +119,14 @@ class OutlierDetector(OutlierMixin, Estimator):
     def explain(self, corpus: Any) -> pd.DataFrame:
         """A row per sequence: its score, and its most unusual event or attribute with what was expected instead.
 
-        ``kind`` is item, end, timing, value, mismatch or attribute. ``position`` counts events from 0, ``surprise``
-        is in nats, and ``reason`` says it all in one line.
+        ``kind`` is item, end, timing, value, mismatch or attribute; with a graph encoder, distance. ``position`` counts
+        events from 0, ``surprise`` is in nats, and ``reason`` says it all in one line.
         """
         corpus = as_corpus(corpus)
         signs, parts = np.empty((len(corpus), len(SIGNS))), []
-        for rows, evidence in self._fitted()._evidence(corpus):
+        if self._fitted()._calibration is None:
+            parts.append(distance_reasons(self.features_, corpus))
+        for rows, evidence in () if parts else self._evidence(corpus):
             signs[rows] = evidence.signs(self._typical_length)
             parts.append(reasons(evidence, corpus[rows], self._strengths(signs[rows]).argmax(axis=1)).set_axis(rows))
         scores = self._scores(corpus, signs)
@@ -144,8 +150,10 @@ class OutlierDetector(OutlierMixin, Estimator):
         require_choice("method", self.method, _METHODS)
         require_between("contamination", self.contamination, 0, 0.5001)
         require_count("n_neighbors", self.n_neighbors)
-        if not isinstance(self.encoder, NAS | None):
-            raise InputError(f"encoder must be a NAS or None; got {self.encoder!r:.80}.")
+        if not isinstance(self.encoder, Encoder | None):
+            raise InputError(f"encoder must be a NAS, a graph encoder or None; got {self.encoder!r:.80}.")
+        if isinstance(self.encoder, GraphEncoder):
+            require_choice("With a graph encoder, method", self.method, ("auto", "knn"))
         if len(corpus) < _MIN_SEQUENCES:
             raise InputError(f"Finding outliers needs at least {_MIN_SEQUENCES} sequences; got {len(corpus)}.")
         if self.method == "mismatch" and not corpus.contents.attributes:
@@ -153,6 +161,8 @@ class OutlierDetector(OutlierMixin, Estimator):
 
     def _evidence(self, corpus: Corpus) -> Iterator[tuple[Array, Evidence]]:
         """Some rows at a time, each with the network of its fold."""
+        if isinstance(self.encoders_[0], GraphEncoder):
+            raise InputError("A graph encoder does not predict events. For their surprise, use a NAS.")
         fold, _ = self._folds.assign(self.features_.encode(corpus.contents))
         for at, encoder in enumerate(self.encoders_):
             rows = np.flatnonzero(fold == at)
@@ -168,20 +178,25 @@ class OutlierDetector(OutlierMixin, Estimator):
 
     def _strengths(self, signs: Array) -> Array:
         """Minus infinity for signs that the method leaves out or that the data cannot give."""
+        assert self._calibration is not None
         shape = self.encoders_[0].architecture_
         possible = {"number": shape.numbers, "mismatch": shape.has_attributes, "novelty": shape.has_attributes}
         used = [name in _METHODS[self.method] and bool(possible.get(name, True)) for name in SIGNS]
         return np.where(used, self._calibration.strengths(signs), -np.inf)
 
+    @property
+    def _uses_neighbours(self) -> bool:
+        return self.method == "knn" or self._calibration is None
+
     def _scores(self, corpus: Corpus, signs: Array | None = None) -> Array:
-        if self.method != "knn":
+        if not self._uses_neighbours:
             signs = self._signs(corpus) if signs is None else signs
             if self.method == "mismatch":
                 return signs[:, SIGNS.index("mismatch")]
             return np.asarray(logsumexp(self._strengths(signs), axis=1))
         if not self._neighbours:
             raise InputError("This detector was fitted for another method. Fit it again with method='knn'.")
-        data = self.features_.encode(corpus.contents)
+        data = _identities(self.features_, self.encoders_[0], corpus)
         (fold, _), keys, scores = self._folds.assign(data), row_keys(data), np.empty(len(corpus))
         for at, (encoder, neighbours) in enumerate(zip(self.encoders_, self._neighbours, strict=True)):
             if len(rows := np.flatnonzero(fold == at)):
@@ -194,7 +209,7 @@ class OutlierDetector(OutlierMixin, Estimator):
             "features": asdict(self.features_),
             "encoders": [encoder._stored() for encoder in self.encoders_],
             "folds": asdict(self._folds),
-            "calibration": asdict(self._calibration),
+            "calibration": self._calibration and asdict(self._calibration),
             "neighbours": [asdict(neighbours) for neighbours in self._neighbours],
             "typical_length": self._typical_length,
             "scores": self.outlier_scores_,
@@ -204,7 +219,17 @@ class OutlierDetector(OutlierMixin, Estimator):
     def _restore(self, state: State) -> None:
         self.features_ = Features.from_dict(state["features"])
         self.encoders_ = [restored(state["encoders"][at]) for at in range(FOLDS)]
-        self._folds, self._calibration = Folds(**state["folds"]), Calibration(**state["calibration"])
+        self._folds = Folds(**state["folds"])
+        self._calibration = None if state["calibration"] is None else Calibration(**state["calibration"])
         self._neighbours = [Neighbours(**neighbours) for neighbours in state["neighbours"]]
         self._typical_length, self.outlier_scores_ = state["typical_length"], state["scores"]
         self.threshold_ = state["threshold"]
+
+
+def _identities(features: Features, encoder: Encoder, corpus: Corpus) -> Encoded:
+    """What tells rows apart for this encoder. For one that reads weekdays, that includes when in the week they are."""
+    contents, data = corpus.contents, features.encode(corpus.contents)
+    if getattr(encoder, "views", None) is None or features.gap is None or contents.times is None:
+        return data
+    starts = np.where(contents.lengths > 0, np.append(contents.times, 0)[contents.offsets[:-1]], 0)
+    return replace(data, quantities=(starts[:, None] // 900_000_000 % (7 * 96)).astype(np.float32))

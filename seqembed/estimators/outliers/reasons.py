@@ -9,6 +9,7 @@ import pandas as pd
 from ...data.arrays import Array
 from ...data.corpus import Corpus
 from ...data.encoded import BOUNDARY, FIRST_ITEM, Encoded
+from ...data.features import Features
 from ...data.names import matching
 from .evidence import SIGNS, Evidence
 
@@ -61,6 +62,25 @@ def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFram
             is_expected = tokens[at] == data.tokens[step + 1]
             row["reason"] = "nothing stands out" if is_expected else f"{place}, where {usual}"
         rows.append(row)
+    return _table(rows)
+
+
+def distance_reasons(features: Features, corpus: Corpus) -> pd.DataFrame:
+    """Rows of `COLUMNS` where no network predicts events: each sequence's rarest item is all that can be named."""
+    data = features.encode(corpus.contents)
+    counts = np.append([features.items.counts.sum(), 0], features.items.counts)
+    surprise = np.log((counts[BOUNDARY] + 1) / (counts + 1))[data.tokens[:-1]]
+    steps, rows = _worst(surprise, data, 0) if len(data) else data.offsets[:0], []
+    for step, position, items in zip(steps, steps - data.offsets[:-1] - 1, corpus, strict=True):
+        row: dict[str, Any] = {"kind": "distance", "reason": "scored by the distance of its graph from the nearest"}
+        if position >= 0:
+            row |= {"position": position, "item": items[position], "surprise": surprise[step]}
+            row["reason"] += f"; its rarest item is {items[position]!r}, seen {counts[data.tokens[step]]:,} time(s)"
+        rows.append(row)
+    return _table(rows)
+
+
+def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype({"position": "Int64", "surprise": float})
 
 

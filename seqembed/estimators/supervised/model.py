@@ -25,12 +25,13 @@ from ...networks.heads import BLOG_WINDOW, Head
 from ...progress import progress
 from ..base import Estimator, checked_weights, require_between, require_count, training_corpus
 from ..nas import NAS
+from ..per_sequence import per_sequence
 from ..storage import State
 from ..word2vec import supplied
 from . import attribution
 from .blend import Blend
 from .starting import Start
-from .targets import deal_folds, earliest_rows, group_codes, per_sequence, validation_mask
+from .targets import deal_folds, earliest_rows, group_codes, validation_mask
 from .trees import fit_trees, tree_outputs
 
 logger = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Encoders that read a sequence as graphs of its transitions."""
