@@ -18,9 +18,13 @@ if TYPE_CHECKING:
     from .estimators.graphs.structured import StructuredEncoder as StructuredEncoder
     from .estimators.nas import NAS as NAS
     from .estimators.outliers.detector import OutlierDetector as OutlierDetector
+    from .estimators.segments.segmenter import Segmenter as Segmenter
+    from .estimators.similar import SimilarityIndex as SimilarityIndex
     from .estimators.supervised.estimators import SequenceClassifier as SequenceClassifier
     from .estimators.supervised.estimators import SequenceRegressor as SequenceRegressor
     from .estimators.word2vec import Vectors as Vectors
+    from .export import export_onnx as export_onnx
+    from .reporting.page import report as report
 
 __version__ = "0.2.0"
 
@@ -31,11 +35,15 @@ _HOMES = {
     "DynamicEncoder": "estimators.graphs.dynamic",
     "InputError": "errors",
     "OutlierDetector": "estimators.outliers.detector",
+    "Segmenter": "estimators.segments.segmenter",
+    "SimilarityIndex": "estimators.similar",
     "SequenceClassifier": "estimators.supervised.estimators",
     "SequenceRegressor": "estimators.supervised.estimators",
     "StructuredEncoder": "estimators.graphs.structured",
     "Vectors": "estimators.word2vec",
     "driving_states": "data.driving",
+    "export_onnx": "export",
+    "report": "reporting.page",
     "load": "estimators.base",
     "make_ticketing": "data.ticketing",
     "transition_graphs": "data.graphs",

@@ -1,6 +1,7 @@
 """Errors that name their cause and a remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -20,3 +21,13 @@ def require_choice(name: str, value: object, choices: Iterable[object]) -> None:
     allowed = tuple(choices)
     if value not in allowed:
         raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
+
+
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    """Around the import of an optional library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        remedy = f'This needs {error.name}. In seqembed\'s folder, run: pip install ".[{name}]"'
+        raise ModuleNotFoundError(remedy, name=error.name) from error

@@ -65,6 +65,11 @@ def graph_detector(corpus):
 
 
 @pytest.fixture(scope="session")
+def segmenter(nas, corpus):
+    return se.Segmenter(nas).fit(corpus)
+
+
+@pytest.fixture(scope="session")
 def roles(corpus, tables):
     return corpus.align(tables[2], "role")
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -147,3 +148,23 @@ def test_graph_encoders_from_the_shell(run, corpus):
         1,
         "Error: --encoder structured takes no --window.\n",
     )
+
+
+def test_similar_report_and_export(run, nas, detector, classifier, corpus, tables):
+    for name, model in {"nas": nas, "detector": detector, "classifier": classifier}.items():
+        model.save(name)
+    data = f"{DATA} {COLUMNS} -q"
+    expected = se.SimilarityIndex(nas, corpus).similar("s00007", 3)
+    assert run(f"similar {data} --model nas --to s00007 --top 3 -o alike.csv")[0] == 0
+    assert pd.read_csv("alike.csv")["session"].tolist() == expected["id"].tolist()
+    pd.read_csv("events.csv", sep=";").query("Session == 's00007'").to_csv("new.csv", index=False)
+    assert "s00007  1.000  login > " in run(f"similar {data} --model nas --new new.csv")[1]
+    assert "No sequence has the id 'nobody'" in run(f"similar {data} --model nas --to nobody")[1]
+
+    assert run(f"report {data} --model detector --segments 4 -o page.html")[0] == 0
+    assert Path("page.html").read_text(encoding="utf-8").count("<article") == 4
+
+    assert run("export nas -o nas.onnx")[0] == 0
+    code, printed = run("export classifier -o classifier.onnx")
+    assert (code, Path("nas.onnx").exists(), Path("classifier.onnx").exists()) == (1, True, False)
+    assert "ensemble=False" in printed

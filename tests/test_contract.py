@@ -21,6 +21,7 @@ METHODS = {
     "structured": "transform",
     "graph_detector": "score_samples",
     "detector": "score_samples",
+    "segmenter": "predict",
     "classifier": "predict_proba",
     "textcnn": "predict_proba",
     "regressor": "predict",

@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import seqembed as se
 from seqembed import baselines
-from seqembed.estimators.outliers import neighbours
+from seqembed.estimators import search
 from seqembed.estimators.outliers.calibration import Calibration
 from seqembed.estimators.outliers.neighbours import Neighbours
 
@@ -112,7 +112,7 @@ def test_knn_distances_by_hand():
 
 
 def test_the_approximate_index_agrees_with_exact_search(monkeypatch):
-    monkeypatch.setattr(neighbours, "EXACT_LIMIT", 1000)
+    monkeypatch.setattr(search, "EXACT_LIMIT", 1000)
     points = np.random.default_rng(0).normal(size=(5000, 6)).astype(np.float32)
     found = Neighbours(points, np.arange(5000), np.zeros(5000, bool)).distances(points, np.arange(5000), 5)
     exact = NearestNeighbors(n_neighbors=5).fit(points).kneighbors()[0][:, -1]

@@ -14,6 +14,7 @@ from ..errors import InputError
 Seed = Annotated[int, typer.Option(min=0, help="One seed gives one result.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bars.")]
 ENCODERS = ("NAS", "CollectiveEncoder", "DynamicEncoder", "StructuredEncoder")
+PREDICTORS = ("SequenceClassifier", "SequenceRegressor")
 TABLES = (".csv", ".tsv", ".parquet")
 
 
@@ -33,6 +34,11 @@ def check_output(path: Path, inputs: Iterable[str | Path | None], suffixes: Sequ
         )
         if is_read or path.resolve() == Path(source).resolve():
             raise InputError(f"The output {path} would replace, or become part of, the input {source}. Choose another.")
+
+
+def printable(line: str) -> str:
+    """So that users' text sends no codes to the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in line)
 
 
 def load_model(path: Path, *kinds: str) -> Any:

@@ -1,11 +1,21 @@
 """``seqembed demo``."""
 
-from .common import Quiet, Seed, import_keras_quietly
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from .common import Quiet, Seed, check_output, import_keras_quietly, output_option
 from .outliers import print_top
 
 
-def demo(seed: Seed = 0, quiet: Quiet = False) -> None:
+def demo(
+    output: Annotated[Path | None, output_option("The report. Default: in a new temporary folder.")] = None,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+) -> None:
     """Run the whole pipeline on synthetic ticketing sessions. Needs no download."""
+    if output is not None:
+        check_output(output, [], (".html", ".htm"))
     from ..data.corpus import Corpus
     from ..data.ticketing import make_ticketing
 
@@ -15,6 +25,7 @@ def demo(seed: Seed = 0, quiet: Quiet = False) -> None:
     import_keras_quietly()
     from ..estimators.nas import NAS
     from ..estimators.outliers.detector import OutlierDetector
+    from ..reporting.page import report
 
     nas = NAS(seed=seed, verbose=not quiet).fit(corpus)
     print("\nItems near 'pay':", ", ".join(item for item, _ in nas.wv.most_similar("pay", topn=3)))
@@ -25,8 +36,13 @@ def demo(seed: Seed = 0, quiet: Quiet = False) -> None:
         print(f"  {other}  {similarity:.3f}  {' > '.join(sessions[other])}")
 
     print()
-    table = OutlierDetector(seed=seed, verbose=not quiet).fit(corpus).explain(corpus)
+    detector = OutlierDetector(seed=seed, verbose=not quiet).fit(corpus)
+    table = detector.explain(corpus)
     frauds = truth.loc[truth["fraud"] != "", "id"]
     found = table.nlargest(len(frauds), "score")["id"].isin(frauds).sum()
     print(f"\nThe {len(frauds)} most unusual sessions, found without labels; {found} of them are planted frauds:")
     print_top(table, len(frauds))
+
+    output = output or Path(tempfile.mkdtemp(prefix="seqembed-"), "demo.html")
+    report(corpus, nas, detector=detector, title="Synthetic ticketing sessions", seed=seed).save(output)
+    print(f"\nOpen the report in a browser: {output.resolve()}")

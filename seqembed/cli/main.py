@@ -7,7 +7,7 @@ import typer
 
 from .. import __version__
 from ..errors import InputError
-from . import demo, embeddings, outliers, supervised
+from . import demo, embeddings, outliers, results, supervised
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
@@ -17,6 +17,9 @@ for command in (
     outliers.outliers,
     supervised.finetune,
     supervised.predict,
+    results.similar,
+    results.report,
+    results.export,
 ):
     app.command()(command)
 
@@ -41,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     logging.getLogger("gensim").setLevel(logging.ERROR)
     try:
         app(arguments, prog_name="seqembed")
-    except (InputError, OSError, FloatingPointError) as error:
+    except (InputError, OSError, FloatingPointError, ModuleNotFoundError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1) from error
     finally:

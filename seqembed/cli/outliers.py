@@ -8,7 +8,17 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
-from .common import ENCODERS, TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .common import (
+    ENCODERS,
+    TABLES,
+    Quiet,
+    Seed,
+    check_output,
+    import_keras_quietly,
+    load_model,
+    output_option,
+    printable,
+)
 from .source import Source, reads_events
 
 logger = logging.getLogger(__name__)
@@ -63,5 +73,4 @@ def outliers(
 
 def print_top(table: Any, count: int) -> None:
     for row in table.nlargest(count, "score").itertuples():
-        line = f"{row.id}  {row.score:5.1f}  {row.reason}"
-        print("".join(letter if letter.isprintable() else "?" for letter in line))  # no terminal codes from the data
+        print(printable(f"{row.id}  {row.score:5.1f}  {row.reason}"))

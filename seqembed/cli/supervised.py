@@ -8,19 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
-from .common import TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .common import PREDICTORS, TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .labels import Cutoff, read_labels, roles_of
 from .source import Source, reads_events
 
 logger = logging.getLogger(__name__)
-Cutoff = Annotated[
-    str | None,
-    typer.Option(help="A time column of --labels: each row sees only its id's earlier events.", metavar="COLUMN"),
-]
-_ROLES = (
-    {"test": "test"}
-    | dict.fromkeys(["train", "training"], "train")
-    | dict.fromkeys(["valid", "validation", "val", "dev"], "valid")
-)
 
 
 class Head(StrEnum):
@@ -53,9 +45,9 @@ def finetune(
     import pandas as pd
 
     corpus = source.read(encoder, settings_only=True, never=[label, *filter(None, [cutoff])])
-    table = _read_labels(source, corpus, labels, [label, *filter(None, [cutoff])])
+    table = read_labels(source, corpus, labels, [label, *filter(None, [cutoff])])
     corpus = corpus.before(table, cutoff) if cutoff else corpus
-    y, roles = corpus.align(table, label), _roles(corpus, table)
+    y, roles = corpus.align(table, label), roles_of(corpus, table)
     labelled = ~pd.isna(y)
     names = pd.Series([name for name in pd.unique(y[labelled]) if isinstance(name, str)], dtype=str)
     if len(twins := names[names.str.casefold().duplicated(keep=False)]):
@@ -93,13 +85,13 @@ def predict(
 ) -> None:
     """Write a prediction per sequence, with each class's probability."""
     check_output(output, [*source.paths, labels, model], TABLES)
-    predictor = load_model(model, "SequenceClassifier", "SequenceRegressor")
+    predictor = load_model(model, *PREDICTORS)
     cutoff = cutoff or (predictor.cutoff_ if labels else None)
     if bool(labels) != bool(cutoff):
         raise InputError("To predict as of given times, give both --labels FILE and --cutoff COLUMN.")
     corpus = source.read(predictor)
     if labels and cutoff:
-        corpus = corpus.before(_read_labels(source, corpus, labels, [cutoff]), cutoff)
+        corpus = corpus.before(read_labels(source, corpus, labels, [cutoff]), cutoff)
     elif predictor.cutoff_:
         logger.info("Predicting from all events. To stop at each row's %r, give --labels FILE.", predictor.cutoff_)
     from ..data.writing import write_table
@@ -116,33 +108,6 @@ def predict(
             columns["reason"] = _reasons(predictor.explain(corpus, topn=3), len(corpus))
     write_table(output, corpus, columns)
     logger.info("Wrote %d predictions to %s.", len(corpus), output)
-
-
-def _read_labels(source: Source, corpus: Any, path: str, columns: list[str]) -> Any:
-    from ..data.cells import Spelling
-    from ..data.tables import read_table
-
-    table = read_table(path, "label", [corpus.contents.columns["id"], *columns], Spelling(**source.spelling))
-    for name in columns:
-        table.resolve(name, "--label or --cutoff")
-    return table
-
-
-def _roles(corpus: Any, table: Any) -> Any:
-    """Per sequence: train, valid, test for any other split, or none."""
-    import numpy as np
-    import pandas as pd
-
-    if not table.has("split"):
-        return np.full(len(corpus), "train")
-    splits = pd.Series(np.asarray(corpus.align(table, "split")), dtype=object)
-    roles = splits.astype(str).str.strip().str.lower().map(_ROLES).where(splits.notna(), "none")
-    if len(odd := splits[roles.isna()]):
-        logger.warning("%d row(s) with a split such as %r count as test rows.", len(odd), odd.iloc[0])
-    roles = roles.fillna("test")
-    if not (roles == "train").any():
-        raise InputError(f"No row's split is 'train'. The column holds {splits.dropna().unique()[:5].tolist()}.")
-    return roles.to_numpy(str)
 
 
 def _reasons(table: Any, rows: int) -> list[str]:

@@ -21,6 +21,7 @@ from .times import DATE, NO_TIME, as_times
 logger = logging.getLogger(__name__)
 Kind = Literal["category", "number", "date"]
 MAX_COLUMNS = 2_000
+_TRUTHS = pa.array(["true", "false"], pa.large_string())
 _NEVER_FEATURES = ("label", "split", "cutoff")
 
 
@@ -45,7 +46,7 @@ class Column:
         """Categories, with every spelling of true and false as one."""
         text = pc.utf8_trim_whitespace(as_text(self.cells))
         lower = pc.utf8_lower(text)
-        return pc.if_else(pc.match_substring_regex(lower, "^(true|false)$"), lower, text)
+        return pc.if_else(pc.is_in(lower, _TRUTHS), lower, text)
 
     def to_series(self) -> pd.Series:
         if self.numbers is None:
@@ -95,7 +96,7 @@ def typed(cells: Any, name: str, spelling: Spelling, categorical: bool = False) 
 def _kind(cells: pa.Array, name: str) -> Kind:
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return "date"
-    if pa.types.is_integer(cells.type) and (pc.max(cells).as_py() or 0) >= 10**15:
+    if pa.types.is_integer(cells.type) and (cells.to_numpy(zero_copy_only=False) >= 10**15).any():
         return "category"
     if is_number(cells) or pa.types.is_duration(cells.type):
         return "number"

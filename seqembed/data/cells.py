@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 
+_KINDS = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+_PLAIN_NUMBERS = pa.float64(), pa.int64()
+_TEXTS = pa.string(), pa.large_string(), pa.string_view()
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?", "\\n"]
 
 
@@ -27,8 +30,10 @@ class Spelling:
 
 def to_arrow(cells: Any) -> pa.Array:
     """Python, NumPy or pandas values as one Arrow array; as text if their types are mixed."""
+    kinds = set(map(type, cells)) if type(cells) is list and len(cells) < 1000 else ()
+    kind = _KINDS.get(*kinds) if len(kinds) == 1 else None  # Arrow's own inference has a high fixed cost
     try:
-        array = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, from_pandas=True)
+        array = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, kind, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
         array = pa.array([None if pd.isna(cell) is True else spelled(cell) for cell in cells], pa.string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
@@ -44,7 +49,7 @@ def spelled(value: Any) -> str:
 
 
 def is_text(column: Any) -> bool:
-    return bool(column.type in (pa.string(), pa.large_string(), pa.string_view()))
+    return bool(column.type in _TEXTS)
 
 
 def is_number(column: Any) -> bool:
@@ -102,6 +107,8 @@ def number_spellings(text: Any) -> tuple[Any, dict[str, Any]]:
 
 def as_numbers(column: Any, name: str, spelling: Spelling) -> NDArray[np.float64]:
     """Floats, with NaN where a value is missing."""
+    if column.type in _PLAIN_NUMBERS:
+        return np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
     column = decoded(column)
     if pa.types.is_duration(column.type):
         column = pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)

@@ -29,7 +29,7 @@ class Contents:
 
     @property
     def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def take(self, rows: Array) -> "Contents":
         return self.cut(rows, self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows])
@@ -55,6 +55,7 @@ class Contents:
     def gaps(self) -> Array:
         """Seconds since the sequence's previous event; NaN for its first."""
         assert self.times is not None
-        gaps = np.diff(self.times, prepend=self.times[:1]) / 1e6
-        gaps[self.offsets[:-1][self.lengths > 0]] = np.nan
-        return gaps
+        gaps = np.empty(len(self.times) + 1)
+        gaps[1:-1] = (self.times[1:] - self.times[:-1]) / 1e6
+        gaps[self.offsets] = np.nan
+        return gaps[:-1]

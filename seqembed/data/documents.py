@@ -4,7 +4,7 @@ import copy
 import os
 import sys
 from array import array
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Container, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -40,8 +40,10 @@ def read_documents(documents: Iterable[Any], ids: Any, times: Any, values: Mappi
         lengths.append(len(codes) - before)
     if ids is None and tags and len(set(tags)) == len(lengths):
         ids = tags
-    named, ids = ids is not None, np.arange(len(lengths)) if ids is None else ids
-    ids = as_keys(to_arrow(ids if hasattr(ids, "__len__") else list(ids)), "ids")
+    if named := ids is not None:
+        ids = as_keys(to_arrow(ids if hasattr(ids, "__len__") else list(ids)), "ids")
+    else:
+        ids = pa.array(np.arange(len(lengths)), pa.int64())
     require_rows("ids", len(ids), len(lengths))
     if ids.null_count:
         raise InputError(f"{ids.null_count} of the ids are missing.")
@@ -61,7 +63,12 @@ def read_documents(documents: Iterable[Any], ids: Any, times: Any, values: Mappi
 
 
 def single(
-    items: Any, attributes: Mapping[str, Any] | None, times: Any, values: Mapping[str, Any] | None, expected: list[str]
+    items: Any,
+    attributes: Mapping[str, Any] | None,
+    times: Any,
+    values: Mapping[str, Any] | None,
+    expected: Sequence[str] = (),
+    categorical: Container[str] = (),
 ) -> Contents:
     """One sequence. Given any attributes, the ``expected`` ones that are left out are missing values."""
     values = {name: [numbers] for name, numbers in _named(values).items()}
@@ -74,7 +81,8 @@ def single(
     strangers = given.keys() - {"id", *map(plain, expected)}
     if strangers and any(plain(name) not in given for name in expected):
         raise InputError(f"The model has no attribute {min(strangers)!r}. {nearest(min(strangers), expected)}")
-    return replace(contents, attributes={name: typed([given.get(plain(name))], name, Spelling()) for name in expected})
+    columns = {name: typed([given.get(plain(name))], name, Spelling(), name in categorical) for name in expected}
+    return replace(contents, attributes=columns)
 
 
 def require_rows(what: str, rows: int, sequences: int) -> None:

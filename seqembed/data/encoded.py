@@ -30,7 +30,7 @@ class Encoded:
 
     @property
     def lengths(self) -> Array:
-        return np.diff(self.offsets)
+        return np.asarray(self.offsets[1:] - self.offsets[:-1])
 
     @property
     def has_attributes(self) -> bool:

@@ -47,7 +47,7 @@ class Features:
             values={name: Scale.fit(column) for name, column in sorted(contents.values.items()) if event_numbers},
             categories={name: Vocabulary.empty() for name, column in attributes if column.numbers is None},
             quantities={
-                name: [Scale.fit(part) for part in _parts(column.numbers, column.kind == "date")]
+                name: [Scale.fit(part) for part in date_parts(column.numbers, column.kind == "date")]
                 for name, column in attributes
                 if column.numbers is not None
             },
@@ -137,9 +137,12 @@ class Features:
             parts.append(counts / (counts + 0.5 + 10 * (counts == 1).sum() / max(1, counts.sum())))
         return np.concatenate(parts).astype(np.float32)
 
-    def check(self, contents: Contents) -> None:
+    def _check_times(self, contents: Contents) -> None:
         if self.gap is not None and contents.times is None:
             raise InputError("The model was fitted with times, and these sequences have none. Give times (--time).")
+
+    def check(self, contents: Contents) -> None:
+        self._check_times(contents)
         for name in self.values:
             _find(name, contents.values, "value")
         for name in self.attribute_names:
@@ -159,27 +162,32 @@ class Features:
                 )
 
     def encode(self, contents: Contents) -> Encoded:
-        self.check(contents)
         rows = len(contents.offsets) - 1
         offsets = contents.offsets + np.arange(rows + 1)
         is_event = np.ones(offsets[-1] + 1, bool)
         is_event[offsets] = False
         tokens = np.full(len(is_event), BOUNDARY, np.int32)
-        tokens[is_event] = self.item_positions(contents) + FIRST_ITEM  # an unknown item lands on the token before
         levels = np.zeros((len(tokens), len(self.numbers)), np.float32)
-        for at, (name, scale) in enumerate(self.numbers.items()):
-            levels[is_event, at] = scale.levels(_find(name, contents.values, "value") if name else contents.gaps())
+        tokens[is_event], levels[is_event] = self.encode_events(contents)
         categories = np.zeros((rows, len(self.categories)), np.int32)
         for at, (name, vocabulary) in enumerate(self.categories.items()):
-            names, codes = _coded(_find(name, contents.attributes, "attribute"))
-            found = vocabulary.find(names)
-            categories[:, at] = np.where(found < 0, 0, found + self.category_offsets[at])[codes]
+            found = _positions(_find(name, contents.attributes, "attribute"), vocabulary)
+            categories[:, at] = (found + self.category_offsets[at]) * (found >= 0)
         quantities = [np.zeros((rows, 0), np.float32)]
         for name, scales in self.quantities.items():
             is_date = len(scales) > 1
-            parts = _parts(_numbers(name, _find(name, contents.attributes, "attribute"), is_date), is_date)
+            parts = date_parts(_numbers(name, _find(name, contents.attributes, "attribute"), is_date), is_date)
             quantities += [scale.levels(part)[:, None] for scale, part in zip(scales, parts, strict=True)]
         return Encoded(tokens, levels, offsets, categories, self.trust[categories], np.hstack(quantities))
+
+    def encode_events(self, contents: Contents, gaps: Array | None = None) -> tuple[Array, Array]:
+        """A token and a row of levels per event. An unknown item, found at -1, lands on the token before the first."""
+        self._check_times(contents)
+        levels = np.empty((len(contents.codes), len(self.numbers)), np.float32)
+        for at, (name, scale) in enumerate(self.numbers.items()):
+            numbers = _find(name, contents.values, "value") if name else contents.gaps() if gaps is None else gaps
+            levels[:, at] = scale.levels(numbers)
+        return self.item_positions(contents) + FIRST_ITEM, levels
 
     def item_positions(self, contents: Contents) -> Array:
         """Per event, its item's position in the vocabulary, or -1."""
@@ -202,6 +210,14 @@ def _coded(column: Column) -> tuple[pa.Array, Array]:
     return coded.dictionary, coded.indices.to_numpy()
 
 
+def _positions(column: Column, vocabulary: Vocabulary) -> Array:
+    """Of each cell's category, or -1. A lone cell that is spelled as a known name needs no tidying."""
+    if len(column.cells) == 1 and (found := vocabulary.index.get(column.cells[0].as_py())) is not None:
+        return np.array([found])
+    names, codes = _coded(column)
+    return np.asarray(vocabulary.find(names)[codes])
+
+
 def _numbers(name: str, column: Column, is_date: bool) -> Array:
     if column.numbers is not None and ((column.kind == "date") == is_date or np.isnan(column.numbers).all()):
         return column.numbers
@@ -216,5 +232,5 @@ def _numbers(name: str, column: Column, is_date: bool) -> Array:
     return np.full(len(cells), np.nan)
 
 
-def _parts(numbers: Array, is_date: bool) -> list[Array]:
+def date_parts(numbers: Array, is_date: bool) -> list[Array]:
     return [numbers, (numbers // _DAY + 3) % 7, numbers % _DAY] if is_date else [numbers]

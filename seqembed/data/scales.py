@@ -7,6 +7,7 @@ import numpy as np
 from .arrays import Array
 
 BINS = 32  # level 0 is a missing value, and levels 1 to 30 are knots
+_FARTHEST = np.arcsinh(1e300)
 _QUANTILES, _EVEN = 18, 10
 
 
@@ -27,7 +28,7 @@ class Scale:
         numbers = numbers[:: 1 + len(numbers) // 1_000_000] if len(numbers) else np.zeros(1)
         sizes = np.abs(numbers[numbers != 0])
         unit = float(np.quantile(sizes, 0.05)) if len(sizes) else 1.0
-        points = _points(numbers, unit)
+        points = _points(numbers, unit).clip(-_FARTHEST, _FARTHEST)
         knots = np.unique(points)
         if len(knots) > _QUANTILES + _EVEN:
             even = np.linspace(np.quantile(points, 0.0005), np.quantile(points, 0.9995), _EVEN)
@@ -47,4 +48,4 @@ class Scale:
 
 def _points(numbers: Array, unit: float) -> Array:
     with np.errstate(over="ignore"):
-        return np.asarray(np.arcsinh(np.clip(numbers / unit, -1e300, 1e300)))
+        return np.asarray(np.arcsinh(numbers / unit))

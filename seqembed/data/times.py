@@ -39,7 +39,7 @@ def as_times(column: Any, name: str, spelling: Spelling, time_format: str | None
         numbers = np.rint((as_numbers(column, name, spelling) - origin) * scale * 1e3) * 1e3
         return np.where(np.isfinite(numbers), numbers, NO_TIME).astype(np.int64)
     if time_format is None:
-        if is_number(column) or any(pc.any(fits).as_py() for fits in number_spellings(column.slice(0, 1))[1].values()):
+        if is_number(column) or _starts_with_number(column):
             return _from_numbers(as_numbers(column, name, spelling), name, spelling)
         for zone in (None, "UTC"):
             try:
@@ -50,6 +50,12 @@ def as_times(column: Any, name: str, spelling: Spelling, time_format: str | None
     coded = to_arrow(without_placeholders(column.cast(pa.large_string()))).dictionary_encode()
     distinct = _from_text(coded.dictionary, name, spelling, time_format)
     return np.append(distinct, NO_TIME)[coded.indices.fill_null(len(distinct)).to_numpy()]
+
+
+def _starts_with_number(text: Any) -> bool:
+    if not len(text) or ":" in (text[0].as_py() or ""):
+        return False
+    return any(pc.any(fits).as_py() for fits in number_spellings(text.slice(0, 1))[1].values())
 
 
 def _microseconds(column: Any) -> Times:

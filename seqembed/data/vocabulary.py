@@ -30,7 +30,7 @@ class Vocabulary:
         return len(self.names)
 
     @cached_property
-    def _index(self) -> dict[str, int]:
+    def index(self) -> dict[str, int]:
         return {name: at for at, name in enumerate(self.names)}
 
     @cached_property
@@ -40,10 +40,15 @@ class Vocabulary:
             index[name] = -1 if name in index else at
         return index
 
+    @cached_property
+    def unseen_choice(self) -> float:
+        """In nats. The unknown token stands for about as many names as were seen once."""
+        return float(np.log1p((self.counts == 1).sum()))
+
     def find(self, names: pa.Array) -> Array:
         """Each name's position, or -1. A new name that differs from just one known name in letter case is that one."""
         listed = names.to_pylist()
-        found = np.fromiter((self._index.get(name, -1) for name in listed), np.int32, len(listed))
+        found = np.fromiter((self.index.get(name, -1) for name in listed), np.int32, len(listed))
         for at in np.flatnonzero(found < 0) if self.names else ():
             found[at] = self._loose_index.get(_loose(listed[at]), -1)
         return found

@@ -1,5 +1,6 @@
 """What every estimator shares: the scikit-learn protocol, saving and loading."""
 
+import copy
 import os
 from datetime import timedelta
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.arrays import Array
@@ -27,6 +28,7 @@ _HOMES = {
     "DynamicEncoder": "graphs.dynamic",
     "StructuredEncoder": "graphs.structured",
     "OutlierDetector": "outliers.detector",
+    "Segmenter": "segments.segmenter",
     "SequenceClassifier": "supervised.estimators",
     "SequenceRegressor": "supervised.estimators",
 }
@@ -72,7 +74,8 @@ class Estimator(BaseEstimator):
         return tags
 
     def _fitted(self) -> Self:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)  # raises scikit-learn's error
         return self
 
 
@@ -88,10 +91,25 @@ class Encoder(TransformerMixin, Estimator):
         prefix = _kind(self).removesuffix("Encoder").lower()
         return np.array([f"{prefix}{at}" for at in range(self._fitted()._width)], object)
 
+    def _overall(self, corpus: Corpus) -> Array:
+        """Vectors to group sequences by."""
+        return np.asarray(self.transform(corpus))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+class KeepsEncoder(Estimator):
+    """An estimator whose fitted ``encoder`` stays fitted in a clone."""
+
+    encoder: Any
+
+    def __sklearn_clone__(self) -> Self:
+        params = self.get_params(deep=False)
+        others = {name: clone(value, safe=False) for name, value in params.items() if name != "encoder"}
+        return type(self)(encoder=copy.copy(self.encoder), **others)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -20,11 +20,14 @@ from ..data.features import Features
 from ..errors import InputError, require_choice
 from ..networks.architecture import MAX_LAYERS, Architecture, Weights
 from ..networks.inference import POOLINGS, Network
+from ..networks.nas import pooled
 from ..networks.pretraining import Pretrainer, Settings, first_weights, hold_out
 from ..progress import progress
 from . import storage
 from .base import Encoder, checked_weights, require_between, require_count, training_corpus
 from .callbacks import for_keras
+from .live import LiveSession
+from .outliers.evidence import gather, surprise_table
 from .word2vec import Vectors, item_vectors, supplied
 
 logger = logging.getLogger(__name__)
@@ -120,8 +123,9 @@ class NAS(Encoder):
         values: Mapping[str, Sequence[float]] | None = None,
     ) -> Array:
         """One sequence's vector. An attribute that ``attributes`` leaves out is a missing value."""
-        contents = single(items, attributes, times, values, self._fitted().features_.attribute_names)
-        return self._vectors(Corpus.from_contents(contents))[0]
+        features = self._fitted().features_
+        data = features.encode(single(items, attributes, times, values, features.attribute_names, features.categories))
+        return np.array(pooled(self._network.states(data), len(data.tokens) - 1, self._option("pooling"))[0])
 
     def attribute_vectors(self, corpus: Any) -> Array:
         """The attribute autoencoder's code: a float32 row per sequence, whatever its events."""
@@ -142,14 +146,20 @@ class NAS(Encoder):
         """Per sequence, the likeliest next items with their probabilities, given that a known item follows."""
         require_count("topn", topn)
         data = self._encode(corpus)
-        names, result = self.features_.items.names, []
-        topn = min(topn, len(names))
-        for _, logs in self._network.item_log_probabilities(self._network.last_hidden(data), FIRST_ITEM):
-            best = np.argpartition(-logs, topn - 1, axis=1)[:, :topn]
-            chances = np.exp(np.take_along_axis(logs, best, axis=1))
-            for items, row in zip(best.tolist(), chances.tolist(), strict=True):
-                result.append(sorted(zip((names[at] for at in items), row, strict=True), key=lambda pair: -pair[1]))
-        return result
+        return self._network.likeliest(self._network.states(data), FIRST_ITEM, self.features_.items.names, topn)
+
+    def event_surprise(self, corpus: Any) -> pd.DataFrame:
+        """A row per event and per sequence's end: the negative log-probability of that item there."""
+        corpus = as_corpus(corpus)
+        return surprise_table(corpus, gather(self._fitted().features_, self._network, corpus))
+
+    def start_session(self, attributes: Mapping[str, Any] | None = None) -> LiveSession:
+        """An empty sequence, to extend event by event."""
+        return LiveSession.start(self._fitted(), attributes)
+
+    def resume_session(self, state: Mapping[str, Any]) -> LiveSession:
+        """Go on from a session's ``state``, here or in another process."""
+        return LiveSession(self._fitted(), state)
 
     def score(self, corpus: Any, y: Any = None) -> float:
         """The mean log-probability of each next item and of each sequence's end. Higher is better."""
@@ -229,6 +239,11 @@ class NAS(Encoder):
     def _vectors(self, corpus: Corpus) -> Array:
         data = self._encode(corpus)
         return self._network.vectors(data, self._option("pooling"))
+
+    def _overall(self, corpus: Corpus) -> Array:
+        """Without the last state, which would group sequences by how they happen to end."""
+        data = self._encode(corpus)
+        return self._network.vectors(data, "mean")
 
     def _architecture(self, features: Features, vectors: Array | None) -> Architecture:
         width = 0 if vectors is None else vectors.shape[1]

@@ -59,8 +59,8 @@ class Recurrence:
         return state.reshape(len(state), 4, self.wide)[:, :, : self.units]
 
     def tape(self, rows: int) -> Tape:
-        gates, previous, cell, hidden, d_hidden = (scratch(rows, n * self.wide) for n in (4, 1, 1, 1, 1))
-        return Tape(gates, previous, cell, hidden, d_hidden, np.empty((rows, 2), np.int64))
+        previous, cell, hidden, d_hidden = scratch(4 * rows, self.wide).reshape(4, rows, -1)
+        return Tape(scratch(rows, 4 * self.wide), previous, cell, hidden, d_hidden, np.empty((rows, 2), np.int64))
 
     def zero_gradients(self, weights: Gates) -> Gates:
         return Gates(*(np.zeros(array.shape, np.float32) for array in weights))

@@ -36,12 +36,7 @@ class Basics(Protocol):
         """``x @ kernel``, where the kernel may be far larger than the batch."""
 
 
-class Engine(Basics, Protocol):
-    def next_event_loss(
-        self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
-    ) -> Tensor:
-        """The negative log-likelihood of a batch's targets, summed."""
-
+class Bodies(Basics, Protocol):
     def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
         """(sequences, 4, units): see `kernels.lstm.HIDDEN` and its kin."""
 
@@ -50,6 +45,13 @@ class Engine(Basics, Protocol):
 
     def pools(self, x: Tensor, batch: Tensors) -> tuple[Tensor, Tensor]:
         """The sum and the maximum of each sequence's rows."""
+
+
+class Engine(Bodies, Protocol):
+    def next_event_loss(
+        self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors
+    ) -> Tensor:
+        """The negative log-likelihood of a batch's targets, summed."""
 
     def run(self, function: Callable[[Tensors, Tensors], Tensor], weights: Tensors, batch: Tensors) -> Array:
         """Call a network function on NumPy arrays."""

@@ -15,7 +15,7 @@ from ..progress import Report
 from . import heads
 from .architecture import Weights
 from .engine import Engine, NumpyEngine, Tensor, Tensors, batch_view
-from .heads import BLOG_WINDOW, Head
+from .heads import Head
 
 _MAX_EPOCHS, _MIN_STEPS = 60, 15
 
@@ -39,8 +39,7 @@ class Examples:
 
 
 def _inputs(head: Head, data: Encoded, rows: Array) -> Batch:
-    window = BLOG_WINDOW if head.blog else None
-    return whole_sequences(data, rows, window, head.blog and head.body == "textcnn", len(head.directions) == 2)
+    return whole_sequences(data, rows, *head.window, len(head.directions) == 2)
 
 
 @cache
@@ -50,14 +49,15 @@ def _gru_engine(units: int) -> Engine:
     return StockEngine(units, gru=True)
 
 
-def predict(head: Head, weights: Weights, data: Encoded) -> Array:
-    """The head's outputs, a row per sequence."""
+def predict(head: Head, weights: Weights, data: Encoded, last: bool = True) -> Array:
+    """The head's outputs, a row per sequence; or without the ``last`` layer, its input."""
     engine = _gru_engine(head.base.units) if head.body == "bigru" else NumpyEngine()
-    result, order = np.empty((len(data), head.outputs), np.float32), np.argsort(data.lengths, kind="stable")
+    result = np.empty((len(data), head.outputs if last else head.widths[-1]), np.float32)
+    order = np.argsort(data.lengths, kind="stable")
     for span in spans(np.append(0, np.cumsum(data.lengths[order])), 1 << 15, 512):
         batch = _inputs(head, data, order[span])
         view = batch_view(weights, head.row_sources(), batch)
-        result[order[span]] = engine.run(lambda w, batch: heads.outputs(engine, head, w, batch), view, batch)
+        result[order[span]] = engine.run(lambda w, batch: heads.outputs(engine, head, w, batch, last), view, batch)
     return result
 
 

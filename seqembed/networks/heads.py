@@ -6,7 +6,7 @@ from itertools import pairwise
 from ..kernels.lstm import BINS, HIDDEN, PEAK, SUM
 from . import nas
 from .architecture import Architecture, Shapes, nonempty
-from .engine import Engine, Tensor, Tensors
+from .engine import Bodies, Tensor, Tensors
 
 WIDTHS = (2, 3, 5, 8)  # of the TextCNN's branches
 BLOG_WINDOW = 50
@@ -22,6 +22,11 @@ class Head:
     @property
     def directions(self) -> tuple[str, ...]:
         return {"nas": ("lstm",), "textcnn": ()}.get(self.body, ("lstm", "reverse"))
+
+    @property
+    def window(self) -> tuple[int | None, bool]:
+        """How many of the last steps it reads, and whether fewer are padded to as many."""
+        return BLOG_WINDOW if self.blog else None, self.blog and self.body == "textcnn"
 
     @property
     def filters(self) -> tuple[int, int]:
@@ -64,8 +69,8 @@ class Head:
         }
 
 
-def outputs(engine: Engine, head: Head, w: Tensors, batch: Tensors) -> Tensor:
-    """Logits, or a standardised number. Dropout applies where the batch brings masks."""
+def outputs(engine: Bodies, head: Head, w: Tensors, batch: Tensors, last: bool = True) -> Tensor:
+    """Logits, or a standardised number; or without the ``last`` layer, its input. The batch may bring dropout masks."""
     ops = engine.ops
     code = nas.attribute_code(ops, head.base, w, batch) if head.base.has_attributes else None
     parts = _textcnn(engine, head, w, batch) if head.body == "textcnn" else _recurrent(engine, head, w, batch, code)
@@ -74,12 +79,14 @@ def outputs(engine: Engine, head: Head, w: Tensors, batch: Tensors) -> Tensor:
     x = ops.concatenate(parts, axis=1)
     for at in range(len(head.widths)):
         x = engine.relu(x) if at else x
+        if not last and at == len(head.widths) - 1:
+            break
         x = x * batch[f"keep{at}"] if f"keep{at}" in batch else x
         x = engine.dense(x, w[f"dense{at}_kernel"]) + w[f"dense{at}_bias"]
     return x
 
 
-def _recurrent(engine: Engine, head: Head, w: Tensors, batch: Tensors, code: Tensor | None) -> list[Tensor]:
+def _recurrent(engine: Bodies, head: Head, w: Tensors, batch: Tensors, code: Tensor | None) -> list[Tensor]:
     parts = []
     for name in head.directions:
         steps = (
@@ -91,7 +98,7 @@ def _recurrent(engine: Engine, head: Head, w: Tensors, batch: Tensors, code: Ten
     return parts
 
 
-def _textcnn(engine: Engine, head: Head, w: Tensors, batch: Tensors) -> list[Tensor]:
+def _textcnn(engine: Bodies, head: Head, w: Tensors, batch: Tensors) -> list[Tensor]:
     ops, (first, second) = engine.ops, head.filters
     x = engine.relu(engine.convolve(*nas.input_tables(ops, head.base, w, "conv"), WIDTHS, batch) + w["conv_bias"])
     branches = []

@@ -1,13 +1,15 @@
 """A trained NAS network in NumPy and the kernels. It needs no TensorFlow, and threads may share it."""
 
+import hashlib
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
 from ..data.arrays import Array, spans
 from ..data.encoded import Encoded
-from ..kernels.lstm import BINS, CELL, HIDDEN, SUM
+from ..kernels.lstm import BINS, HIDDEN
 from ..kernels.recurrence import NO_OUTPUTS, Recurrence
 from . import nas
 from .architecture import Architecture, Weights
@@ -31,7 +33,16 @@ class Network:
         inputs = {"categories": data.categories, "trust": data.trust, "quantities": data.quantities}
         return np.asarray(nas.attribute_code(np, self.shape, self.weights, inputs))
 
-    def _advance(self, data: Encoded, attributes: bool, outputs: Array = NO_OUTPUTS) -> Array:
+    @cached_property
+    def digest(self) -> str:
+        """Tells these weights from any others."""
+        digest = hashlib.sha256()
+        for name in sorted(self.weights):
+            digest.update(np.ascontiguousarray(self.weights[name]).data)
+        return digest.hexdigest()[:16]
+
+    def states(self, data: Encoded, attributes: bool = True, outputs: Array = NO_OUTPUTS) -> Array:
+        """(sequences, 4, units) after each one's last event: see `kernels.lstm.HIDDEN` and its kin."""
         lengths = data.lengths
         code = self.code(data) if attributes else None
         context, first_hidden = nas.conditioning(np, self.shape, self.weights, code, lengths)
@@ -39,22 +50,39 @@ class Network:
         self._recurrence.advance(packed(data.tokens, data.levels, lengths), context, state, outputs)
         return self._recurrence.blocks(state)
 
+    def extended(self, states: Array, code: Array | None, tokens: Array, levels: Array) -> Array:
+        """One sequence's state after some more events."""
+        lengths = np.array([len(tokens)])
+        context, first_hidden = nas.conditioning(np, self.shape, self.weights, code, lengths)
+        state = self._recurrence.start(first_hidden)
+        self._recurrence.blocks(state)[:] = states
+        self._recurrence.advance(packed(tokens, levels, lengths), context, state)
+        return self._recurrence.blocks(state)
+
     def vectors(self, data: Encoded, pooling: str) -> Array:
         result = np.empty((len(data), self.shape.units), np.float32)
         for rows in spans(data.offsets, 1 << 22, 8192):
             part, copies = data.take(rows).distinct()
-            state = self._advance(part, True)
-            pooled = state[:, CELL] if pooling == "cell" else state[:, SUM] / part.lengths[:, None].astype(np.float32)
-            result[rows] = (pooled + state[:, HIDDEN] if pooling == "mean+last" else pooled)[copies]
+            result[rows] = nas.pooled(self.states(part), part.lengths[:, None].astype(np.float32), pooling)[copies]
         return result
 
-    def last_hidden(self, data: Encoded) -> Array:
-        return self._advance(data, True)[:, HIDDEN]
+    def hidden(self, states: Array) -> Array:
+        return states[:, HIDDEN]
+
+    def likeliest(self, states: Array, first: int, names: list[str], topn: int) -> list[list[tuple[str, float]]]:
+        """Per state, the likeliest next tokens from ``first`` on, by their ``names``, with their probabilities."""
+        topn, result = min(topn, len(names)), []
+        for _, logs in self.item_log_probabilities(self.hidden(states), first):
+            best = np.argpartition(-logs, topn - 1, axis=1)[:, :topn]
+            chances = np.exp(np.take_along_axis(logs, best, axis=1))
+            for items, row in zip(best.tolist(), chances.tolist(), strict=True):
+                result.append(sorted(zip((names[at] for at in items), row, strict=True), key=lambda pair: -pair[1]))
+        return result
 
     def hidden_states(self, data: Encoded, attributes: bool = True) -> Array:
         """A row per step."""
         outputs = np.empty((data.offsets[-1], self._recurrence.wide), np.float32)
-        self._advance(data, attributes, outputs)
+        self.states(data, attributes, outputs)
         return outputs[:, : self.shape.units]
 
     def item_log_probabilities(self, hidden: Array, first: int = 0) -> Iterator[tuple[slice, Array]]:

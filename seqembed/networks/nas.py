@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.lstm import BINS
+from ..kernels.lstm import BINS, CELL, HIDDEN, SUM
 from ..kernels.next_event import Output
 from .architecture import Architecture
 from .engine import Engine, Folded, Tensor, Tensors
@@ -15,7 +15,7 @@ def thermometer(ops: Any, levels: Tensor) -> Tensor:
 
     Neighbouring knots share most of their weights, so what is learnt at one carries over to the next.
     """
-    knots = np.tile(np.arange(BINS, dtype=np.float32), levels.shape[-1])
+    knots = np.arange(BINS * levels.shape[-1], dtype=np.float32) % BINS
     return (ops.clip(ops.repeat(levels, BINS, axis=-1) - knots, 0, 1) - 0.5) * 0.3
 
 
@@ -74,6 +74,13 @@ def conditioning(
 def fold(ops: Any, shape: Architecture, w: Tensors, code: Tensor | None, lengths: Tensor, name: str = "lstm") -> Folded:
     context, first_hidden = conditioning(ops, shape, w, code, lengths, name)
     return Folded(*input_tables(ops, shape, w, name), context, w[f"{name}_recurrent"], first_hidden)
+
+
+def pooled(state: Tensor, steps: Tensor, pooling: str) -> Tensor:
+    """The sequences' vectors, from their final states and a column of their numbers of steps."""
+    if pooling == "cell":
+        return state[:, CELL]
+    return state[:, SUM] / steps + state[:, HIDDEN] if pooling == "mean+last" else state[:, SUM] / steps
 
 
 def output_layer(ops: Any, shape: Architecture, w: Tensors) -> Output:

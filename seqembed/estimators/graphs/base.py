@@ -45,7 +45,7 @@ class GraphEncoder(Encoder):
 
     def infer_vector(self, items: Sequence[Any], times: Sequence[Any] | None = None) -> Array:
         """One sequence's vector."""
-        return np.asarray(self._vectors(self._checked(single(items, None, times, None, [])))[0])
+        return np.asarray(self._vectors(self._checked(single(items, None, times, None)))[0])
 
     @property
     def nodes_(self) -> list[str]:

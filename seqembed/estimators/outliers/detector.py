@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import logsumexp
 from sklearn.base import OutlierMixin, clone
 
-from ...data.arrays import Array, ranges, spans
+from ...data.arrays import Array
 from ...data.corpus import Corpus, as_corpus
 from ...data.encoded import Encoded
 from ...data.features import Features
@@ -19,13 +19,13 @@ from ..graphs.base import GraphEncoder
 from ..nas import NAS
 from ..storage import State
 from .calibration import Calibration
-from .evidence import SIGNS, Evidence
+from .evidence import SIGNS, Evidence, gather, surprise_table
 from .folds import FOLDS, Folds, row_keys
 from .neighbours import Neighbours
-from .reasons import COLUMNS, END, distance_reasons, reasons
+from .reasons import COLUMNS, distance_reasons, reasons
 
 _METHODS = {"auto": SIGNS, "surprise": ("event", "start", "overall", "number"), "mismatch": ("mismatch",), "knn": SIGNS}
-_MIN_SEQUENCES = 5
+MIN_SEQUENCES = 5
 
 
 class OutlierDetector(OutlierMixin, Estimator):
@@ -67,7 +67,10 @@ class OutlierDetector(OutlierMixin, Estimator):
 
     def fit(self, corpus: Any, y: Any = None) -> Self:
         """Learn what is normal from a corpus that may hold outliers. ``y`` is not used."""
-        corpus = training_corpus(corpus)
+        return self._fit(training_corpus(corpus))
+
+    def _fit(self, corpus: Corpus, trained: NAS | None = None) -> Self:
+        """A ``trained`` network scores every fold, though it may have seen the rows."""
         self._check(corpus)
         encoder: Any = NAS() if self.encoder is None else self.encoder
         on_graphs = isinstance(encoder, GraphEncoder)
@@ -75,8 +78,10 @@ class OutlierDetector(OutlierMixin, Estimator):
         data = _identities(features, encoder, corpus)
         folds = Folds.fit(data)
         fold, common = folds.assign(data)
-        encoders = []
-        for at, seed in enumerate(np.random.default_rng(self.seed).integers(2**31, size=FOLDS).tolist()):
+        encoders: list[Any] = [] if trained is None else [trained] * FOLDS
+        for at, seed in enumerate(
+            np.random.default_rng(self.seed).integers(2**31, size=FOLDS - len(encoders)).tolist()
+        ):
             rows = (fold != at) | common
             if not corpus.lengths[rows].any():
                 raise InputError("There are too few distinct sequences to score each by a network that never saw it.")
@@ -136,15 +141,7 @@ class OutlierDetector(OutlierMixin, Estimator):
     def event_surprise(self, corpus: Any) -> pd.DataFrame:
         """A row per event and per sequence's end: the negative log-probability of that item there."""
         corpus = as_corpus(corpus)
-        steps = corpus.lengths + 1
-        surprise, starts = np.empty(steps.sum()), np.cumsum(steps) - steps
-        for rows, evidence in self._fitted()._evidence(corpus):
-            surprise[ranges(starts[rows], steps[rows])] = evidence.surprise
-        items = [item for row in corpus for item in (*row, END)]
-        positions = ranges(np.zeros_like(steps), steps)
-        return pd.DataFrame(
-            {"id": np.repeat(corpus.ids, steps), "position": positions, "item": items, "surprise": surprise}
-        )
+        return surprise_table(corpus, self._fitted()._evidence(corpus))
 
     def _check(self, corpus: Corpus) -> None:
         require_choice("method", self.method, _METHODS)
@@ -154,8 +151,8 @@ class OutlierDetector(OutlierMixin, Estimator):
             raise InputError(f"encoder must be a NAS, a graph encoder or None; got {self.encoder!r:.80}.")
         if isinstance(self.encoder, GraphEncoder):
             require_choice("With a graph encoder, method", self.method, ("auto", "knn"))
-        if len(corpus) < _MIN_SEQUENCES:
-            raise InputError(f"Finding outliers needs at least {_MIN_SEQUENCES} sequences; got {len(corpus)}.")
+        if len(corpus) < MIN_SEQUENCES:
+            raise InputError(f"Finding outliers needs at least {MIN_SEQUENCES} sequences; got {len(corpus)}.")
         if self.method == "mismatch" and not corpus.contents.attributes:
             raise InputError("method='mismatch' compares attributes with events, and there are no attributes.")
 
@@ -166,9 +163,8 @@ class OutlierDetector(OutlierMixin, Estimator):
         fold, _ = self._folds.assign(self.features_.encode(corpus.contents))
         for at, encoder in enumerate(self.encoders_):
             rows = np.flatnonzero(fold == at)
-            data = encoder._encode(corpus[rows])
-            for span in spans(data.offsets, 1 << 17, 1 << 14):
-                yield rows[span], Evidence(encoder.features_, encoder._network, data.take(span))
+            for span, evidence in gather(encoder.features_, encoder._network, corpus[rows]):
+                yield rows[span], evidence
 
     def _signs(self, corpus: Corpus) -> Array:
         signs = np.empty((len(corpus), len(SIGNS)))

@@ -1,17 +1,21 @@
 """What one network finds unusual in sequences that it was not trained on. All figures are in nats."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from ...data.arrays import Array
+from ...data.arrays import Array, ranges, spans
+from ...data.corpus import Corpus
 from ...data.encoded import FIRST_ITEM, UNKNOWN, Encoded
 from ...data.features import Features
 from ...networks.inference import Network
 
 SIGNS = ("event", "start", "overall", "number", "mismatch", "novelty")
 _NEW_ITEM = 0.1  # the chance that a corrupted event is an item never seen
+END = "(end)"
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,9 @@ class Evidence:
             entropy[steps] = chances[:, UNKNOWN] * self._unseen_choice - np.einsum("ij,ij->i", chances, logs)
         return surprise, entropy
 
-    @cached_property
+    @property
     def _unseen_choice(self) -> float:
-        """The unknown token stands for about as many items as were seen once."""
-        return float(np.log1p((self.features.items.counts == 1).sum()))
+        return self.features.items.unseen_choice
 
     @property
     def surprise(self) -> Array:
@@ -129,3 +132,23 @@ class Evidence:
         """After these steps, the median level of each number, given the item that did follow."""
         chances = self.network.number_probabilities(self._hidden[steps], self.data.tokens[steps + 1])
         return np.asarray((chances.cumsum(axis=2) < 0.5).sum(axis=2))
+
+
+def gather(features: Features, network: Network, corpus: Corpus) -> Iterator[tuple[slice, Evidence]]:
+    """Some rows at a time."""
+    data = features.encode(corpus.contents)
+    for rows in spans(data.offsets, 1 << 17, 1 << 14):
+        yield rows, Evidence(features, network, data.take(rows))
+
+
+def surprise_table(corpus: Corpus, parts: Iterable[tuple[Array | slice, Evidence]]) -> pd.DataFrame:
+    """A row per event and per sequence's end."""
+    steps = corpus.lengths + 1
+    surprise, starts = np.empty(steps.sum()), np.cumsum(steps) - steps
+    for rows, evidence in parts:
+        surprise[ranges(starts[rows], steps[rows])] = evidence.surprise
+    items = [item for row in corpus for item in (*row, END)]
+    positions = ranges(np.zeros_like(steps), steps)
+    return pd.DataFrame(
+        {"id": np.repeat(corpus.ids, steps), "position": positions, "item": items, "surprise": surprise}
+    )

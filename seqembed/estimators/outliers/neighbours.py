@@ -5,11 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from ...data.arrays import Array
-
-EXACT_LIMIT = 100_000
+from ..search import Search
 
 
 @dataclass(frozen=True)
@@ -29,30 +27,14 @@ class Neighbours:
         return float(np.sqrt(self.vectors.var(axis=0).sum())) or 1.0
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return {name: value for name, value in vars(self).items() if name != "_search"}
 
     @cached_property
-    def _index(self) -> Any:
-        if len(self.vectors) <= EXACT_LIMIT:
-            return NearestNeighbors(algorithm="brute").fit(self.vectors)
-        import faiss
-
-        width, cells = self.vectors.shape[1], int(np.sqrt(len(self.vectors)))
-        index = faiss.IndexIVFFlat(faiss.IndexFlatL2(width), width, cells)
-        index.cp.max_points_per_centroid, index.nprobe = 64, 12
-        index.train(self.vectors)
-        index.add(self.vectors)
-        return index
-
-    def nearest(self, vectors: Array, count: int) -> Array:
-        """Positions, nearest first; -1 where the approximate index found too few."""
-        count = min(count, len(self.vectors))
-        if isinstance(self._index, NearestNeighbors):
-            return np.asarray(self._index.kneighbors(vectors, count, return_distance=False))
-        return np.asarray(self._index.search(vectors, count)[1])
+    def _search(self) -> Search:
+        return Search(self.vectors)
 
     def distances(self, vectors: Array, keys: Array, k: int) -> Array:
-        found = self.nearest(vectors, k + 1)
+        found = self._search.nearest(vectors, k + 1)
         weights = np.where(self.common[found], k, self.keys[found] != keys[:, None]) * (found >= 0)
         reached = np.minimum((weights.cumsum(axis=1) < k).sum(axis=1), (found >= 0).sum(axis=1) - 1)
         kth = found[np.arange(len(found)), reached]

@@ -11,10 +11,9 @@ from ...data.corpus import Corpus
 from ...data.encoded import BOUNDARY, FIRST_ITEM, Encoded
 from ...data.features import Features
 from ...data.names import matching
-from .evidence import SIGNS, Evidence
+from .evidence import END, SIGNS, Evidence
 
 COLUMNS = ["kind", "position", "item", "attribute", "observed", "expected", "surprise", "reason"]
-END = "(end)"
 _NEARLY = 2.0  # nats. One wrong event also unsettles those after it, so the first that is nearly the worst is named.
 
 

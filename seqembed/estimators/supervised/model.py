@@ -23,7 +23,7 @@ from ...networks.architecture import Architecture, Weights
 from ...networks.finetuning import Examples, FineTuner
 from ...networks.heads import BLOG_WINDOW, Head
 from ...progress import progress
-from ..base import Estimator, checked_weights, require_between, require_count, training_corpus
+from ..base import KeepsEncoder, checked_weights, require_between, require_count, training_corpus
 from ..nas import NAS
 from ..per_sequence import per_sequence
 from ..storage import State
@@ -36,9 +36,10 @@ from .trees import fit_trees, tree_outputs
 
 logger = logging.getLogger(__name__)
 _SEEDS_PER_SPLIT = 3
+_KEPT_OUTPUTS = 20_000  # held-out ones, for the report's curves
 
 
-class SupervisedModel(Estimator):
+class SupervisedModel(KeepsEncoder):
     """Subclasses say how labels become targets, and how outputs become predictions."""
 
     def __init__(
@@ -110,11 +111,11 @@ class SupervisedModel(Estimator):
 
     def _fit(self, corpus: Corpus, y: Any, groups: Any, validation: Any, weight: Any, callbacks: Sequence[Any]) -> None:
         rng = np.random.default_rng(self.seed)
-        table = _label_table(corpus, y, weight).assign(group=group_codes(corpus, groups))
+        table = label_table(corpus, y, weight).assign(group=group_codes(corpus, groups))
         apart: tuple[Corpus, pd.DataFrame] | None = None
         if isinstance(validation, tuple) and len(validation) == 2 and pd.api.types.is_list_like(validation[0]):
             other = as_corpus(validation[0])
-            apart = other, _label_table(other, validation[1], None)
+            apart = other, label_table(other, validation[1], None)
         elif validation is not None:
             mask = validation_mask(corpus, validation)
             apart, corpus, table = (corpus[mask], table[mask]), corpus[~mask], table[~mask]
@@ -149,6 +150,8 @@ class SupervisedModel(Estimator):
         self._blend = Blend.fit(members, truth)
         outputs = dict(zip(("network", "trees"), members, strict=False)) | {"model": self._blend(members)}
         self.held_out_ = {name: self._metrics(truth, values) for name, values in outputs.items()}
+        kept = np.random.default_rng(0).permutation(len(truth))[: _KEPT_OUTPUTS // self._head.outputs]
+        self._held_out_rows: list[Array] | None = [truth.targets[kept], outputs["model"][kept].astype(np.float32)]
         self.columns_ = corpus.contents.columns
         self.cutoff_ = None if corpus.contents.cutoffs is None else corpus.contents.cutoffs[0]
 
@@ -172,7 +175,7 @@ class SupervisedModel(Estimator):
     def evaluate(self, corpus: Any, y: Any) -> pd.DataFrame:
         """Metrics on the labelled rows: of the whole model, and of its networks and its trees alone."""
         corpus = as_corpus(corpus)
-        truth = self._fitted()._examples(corpus, _label_table(corpus, y, None))
+        truth = self._fitted()._examples(corpus, label_table(corpus, y, None))
         if not len(truth):
             raise InputError("There are no labelled rows.")
         members = self._members(truth.data)
@@ -185,16 +188,9 @@ class SupervisedModel(Estimator):
     def score(self, corpus: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or R², as in scikit-learn, over the labelled rows."""
         corpus = as_corpus(corpus)
-        table = _label_table(corpus, y, sample_weight)
+        table = label_table(corpus, y, sample_weight)
         used = table[table["used"]]
         return self._score(used["y"].infer_objects(), self.predict(corpus[table["used"]]), used["weight"])
-
-    def __sklearn_clone__(self) -> Self:
-        """A fitted encoder stays fitted."""
-        params = {
-            name: clone(value, safe=False) for name, value in self.get_params(deep=False).items() if name != "encoder"
-        }
-        return type(self)(copy.copy(self.encoder), **params)
 
     def _learn_labels(self, train: pd.DataFrame, apart: pd.DataFrame | None) -> None:
         raise NotImplementedError
@@ -323,6 +319,10 @@ class SupervisedModel(Estimator):
         data = self._fitted().features_.encode(as_corpus(corpus).contents)
         return self._blend(self._members(data))
 
+    def _overall(self, corpus: Corpus) -> Array:
+        """Vectors to group sequences by: what the first network's last layer reads."""
+        return finetuning.predict(self._head, self.networks_[0], self.features_.encode(corpus.contents), last=False)
+
     def _state(self) -> State:
         return {
             "features": asdict(self.features_),
@@ -333,6 +333,7 @@ class SupervisedModel(Estimator):
             "blend": asdict(self._blend),
             "history": self.history_,
             "held_out": self.held_out_,
+            "held_out_rows": self._held_out_rows,
             "cutoff": self.cutoff_,
         }
 
@@ -347,11 +348,11 @@ class SupervisedModel(Estimator):
             self._trees = [lightgbm.Booster(model_str=text) for text in state["trees"]]
         except lightgbm.basic.LightGBMError as error:
             raise ValueError(str(error)) from error
-        self._blend = Blend(**state["blend"])
+        self._blend, self._held_out_rows = Blend(**state["blend"]), state.get("held_out_rows")
         self.history_, self.held_out_, self.cutoff_ = state["history"], state["held_out"], state["cutoff"]
 
 
-def _label_table(corpus: Corpus, y: Any, weight: Any) -> pd.DataFrame:
+def label_table(corpus: Corpus, y: Any, weight: Any) -> pd.DataFrame:
     labels = per_sequence(corpus, y, "y")
     weights = pd.Series(1.0, labels.index) if weight is None else per_sequence(corpus, weight, "sample_weight")
     weights = pd.to_numeric(weights, errors="coerce").astype(float)

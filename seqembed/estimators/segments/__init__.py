@@ -1,0 +1,1 @@
+"""Groups of like sequences, and what tells each from the rest."""

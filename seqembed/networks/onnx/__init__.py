@@ -1,0 +1,1 @@
+"""The networks' own functions, run on stand-ins that write an ONNX graph."""
