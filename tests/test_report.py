@@ -91,7 +91,8 @@ def test_a_classifier_adds_its_curves(show, classifier, detector, corpus, roles)
     report = se.report(corpus, classifier, y, detector=detector)
     expect(show(report.html).locator("#quality .gtitle")).to_have_text(["ROC", "Precision and recall", "Calibration"])
     auc = roc_auc_score(y == "agent", classifier.predict_proba(corpus)[:, 1])
-    assert data_of(report)["quality"][0]["lines"][0]["name"] == f"agent: AUC {auc:.3f}"
+    assert data_of(report)["quality"][0]["lines"][0]["name"] == f"class agent: AUC {auc:.3f}"
+    assert data_of(report)["map"]["colourings"][2]["name"] == "Prediction"
     assert "300 sequences that were held out" in se.report(corpus, classifier, detector=detector).html
 
 

@@ -110,6 +110,6 @@ def test_portraits_by_hand():
     corpus = se.Corpus([list("ab"), list("aab"), list("ba"), list("c")], attributes, ids=list("wxyz"))
     table = portraits(corpus, np.array([0, 0, 0, 1]), np.array([[0.0], [1], [3], [9]]))
     assert table["typical_id"].tolist() == ["x", "z"]
-    assert table["items"][1] == [("c", 1, 0)]
+    assert table["items"][1] == [("c", 1, 0), ("b", 0, 1), ("a", 0, 1)]
     assert table["transitions"][0][0] == ("a → b", pytest.approx(2 / 3), 0)
-    assert table["attributes"][1] == [("os = (missing)", 1, 0), ("age ≥ 60", 1, pytest.approx(1 / 3))]
+    assert table["attributes"][1][:2] == [("os = (missing)", 1, 0), ("age ≥ 60", 1, pytest.approx(1 / 3))]

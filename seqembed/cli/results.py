@@ -59,7 +59,7 @@ def report(
 
     if trains(corpus, saved):
         import_keras_quietly()
-    title = Path(source.events).name
+    title = f"Sequences in {Path(source.events).name}"
     make_report(corpus, saved, y, n_segments=segments or "auto", title=title, seed=seed, verbose=not quiet).save(output)
     logger.info("Wrote %s.", output)
 

@@ -62,7 +62,9 @@ def quality(model: Any, corpus: Corpus, y: Any) -> Section | None:
         len(sizes) > _CLASSES
     )
     classes = {
-        short(model.classes_[at], 30): (targets[:, at], chances[:, at]) for at in shown if 0 < sizes[at] < len(targets)
+        f"class {short(model.classes_[at], 30)}": (targets[:, at], chances[:, at])
+        for at in shown
+        if 0 < sizes[at] < len(targets)
     }
     return {"note": note, "charts": _charts(classes)}
 

@@ -10,6 +10,7 @@ from ..data.corpus import Corpus
 from ..data.encoded import FIRST_ITEM
 from ..estimators.graphs.base import GraphEncoder
 from ..estimators.segments.portraits import portraits
+from ..estimators.supervised.model import SupervisedModel
 from .findings import Findings, top_outliers
 from .layout import on_a_plane
 
@@ -58,7 +59,8 @@ def outliers(findings: Findings) -> list[Section]:
         return []
     rows, table = top_outliers(findings, OUTLIERS)
     corpus, result = findings.corpus[rows], []
-    on_graphs, attributes = isinstance(findings.detector.encoders_[0], GraphEncoder), _attribute_texts(corpus)
+    on_graphs = isinstance(findings.detector.encoders_[0], GraphEncoder)
+    attributes = corpus.attributes.iloc[:, :6].rename(columns=short).map(_text)
     for at, row in enumerate(table.itertuples()):
         steps = pd.DataFrame({"item": corpus[at]}) if on_graphs else findings.detector.event_surprise(corpus[[at]])
         culprit = -1 if pd.isna(row.position) else row.position
@@ -77,11 +79,8 @@ def outliers(findings: Findings) -> list[Section]:
     return result
 
 
-def _attribute_texts(corpus: Corpus) -> pd.DataFrame:
-    def text(cell: Any) -> str:
-        return "(missing)" if pd.isna(cell) else f"{cell:.10g}" if isinstance(cell, float) else short(cell)
-
-    return corpus.attributes.iloc[:, :_ATTRIBUTES].rename(columns=short).map(text)
+def _text(cell: Any) -> str:
+    return "(missing)" if pd.isna(cell) else f"{cell:.10g}" if isinstance(cell, float) else short(cell)
 
 
 def sequence_map(findings: Findings, wanted: list[int], rng: np.random.Generator) -> Section:
@@ -96,16 +95,15 @@ def sequence_map(findings: Findings, wanted: list[int], rng: np.random.Generator
     colourings = [{"name": "Segment", "names": names, "codes": findings.segments[rows].tolist(), "segments": True}]
     if findings.detector is not None:
         colourings.append(_by_number("Outlier score", pd.Series(findings.scores[rows]), ranked=False))
-    texts, table = _attribute_texts(corpus), corpus.attributes
-    for at, name in enumerate(texts):
-        is_text = contents.attributes[table.columns[at]].numbers is None
-        commonest = texts.iloc[:, at].value_counts().index
-        colouring = {
-            "name": name,
-            "names": commonest.tolist(),
-            "codes": commonest.get_indexer(texts.iloc[:, at]).tolist(),
-        }
-        colourings.append(colouring | ({} if is_text else _by_number(name, table.iloc[:, at], ranked=True)))
+    table = corpus.attributes.iloc[:, :_ATTRIBUTES]
+    columns = [(short(name), table[name], contents.attributes[name].numbers is not None) for name in table]
+    if isinstance(model := findings.embedder, SupervisedModel):
+        columns.insert(0, ("Prediction", pd.Series(model.predict(corpus)), not hasattr(model, "classes_")))
+    for name, cells, is_number in columns:
+        texts = cells.map(_text)
+        commonest = texts.value_counts().index
+        colouring = {"name": name, "names": commonest.tolist(), "codes": commonest.get_indexer(texts).tolist()}
+        colourings.append(colouring | (_by_number(name, cells, ranked=True) if is_number else {}))
     x, y = on_a_plane(findings.vectors[rows], rng).T
     return {
         "x": _rounded(x),
@@ -127,7 +125,7 @@ def _by_number(name: str, cells: pd.Series, ranked: bool) -> Section:
     else:
         shades = ((cells - marks.iloc[0]) / (marks.iloc[1] - marks.iloc[0] or 1)).clip(0, 1)
         own = {"numbers": _rounded(cells.to_numpy(), 1)}
-    ticks = [f"{mark:.4g}" if isinstance(mark, float) else str(mark)[:10] for mark in marks]
+    ticks = [f"{mark:.3g}" if isinstance(mark, float) else str(mark)[:10] for mark in marks]
     return {"name": name, "shades": _rounded(shades.to_numpy()), "ticks": ticks, **own}
 
 

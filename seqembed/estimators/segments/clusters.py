@@ -11,7 +11,7 @@ from ...errors import InputError
 
 MOST = 12
 _FITTED, _JUDGED = 6_000, 1_500  # rows
-_RESTARTS = 4
+_RESTARTS, _BLURRED, _FEWEST_IF_BLURRED = 4, 0.12, 6
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,17 @@ class Clusters:
         if count != "auto" and int(count) > distinct:
             raise InputError(f"n_segments is {count}, and there are only {distinct} distinct sequences.")
         counts = range(2, min(MOST, distinct, len(sample) - 1) + 1) if count == "auto" else [int(count)] * 3
-        distances, best, centres = pairwise_distances(sample[:_JUDGED]), -np.inf, sample.mean(axis=0, keepdims=True)
+        distances, trials = pairwise_distances(sample[:_JUDGED]), [(-2.0, sample.mean(axis=0, keepdims=True))]
         for k in [*counts] * _RESTARTS:
             means = KMeans(k, n_init=1, random_state=int(rng.integers(2**31))).fit(sample)
             labels = means.labels_[:_JUDGED]
-            merit = (
-                silhouette_score(distances, labels, metric="precomputed") if 1 < len(set(labels)) < len(labels) else -1
+            is_split = 1 < len(set(labels)) < len(labels)
+            trials.append(
+                (silhouette_score(distances, labels, metric="precomputed") if is_split else -1, means.cluster_centers_)
             )
-            if merit > best:
-                best, centres = merit, means.cluster_centers_
+        if max(merit for merit, _ in trials) < _BLURRED:  # no groups stand out, and two halves of a cloud say little
+            trials = [trial for trial in trials if len(trial[1]) >= _FEWEST_IF_BLURRED] or trials
+        centres = max(trials, key=lambda trial: trial[0])[1]
         sizes = np.bincount(cls(centres).assign(vectors), minlength=len(centres))
         return cls(centres[np.argsort(-sizes, kind="stable")])
 

@@ -36,21 +36,24 @@ def portraits(corpus: Corpus, labels: Array, vectors: Array) -> pd.DataFrame:
     table, ids, lengths = [], corpus.contents.ids, corpus.lengths
     for at, segment in enumerate(segments):
         inside = np.flatnonzero(labels == segment)
-        typical = inside[np.linalg.norm(vectors[inside] - vectors[inside].mean(axis=0), axis=1).argmin()]
+        central = inside[np.linalg.norm(vectors[inside] - vectors[inside].mean(axis=0), axis=1).argsort()]
+        telling = {name for name, here, elsewhere in traits["items"][at] if here > elsewhere}
+        typical = max(central[: 1 + min(50, len(inside) // 20)], key=lambda row: len(telling & set(corpus[row])))
         sizes = len(inside), len(inside) / len(labels), float(np.median(lengths[inside]))
         table.append([*sizes, *(found[at] for found in traits.values()), ids[typical].as_py(), corpus[typical]])
     return pd.DataFrame(table, pd.Index(segments, name="segment"), COLUMNS)
 
 
 def _telling(counts: sparse.csr_array, members: Array, name: Callable[[int], str]) -> list[list[Trait]]:
-    """Per segment, the columns that most exceed, in it, their share elsewhere."""
+    """Per segment, the columns that most exceed, in it, their share elsewhere; then, if there is room, those it lacks."""
     present = (counts > 0).astype(np.float32)
     totals, result = present.sum(axis=0), []
     for mask in members:
         own = mask.astype(np.float32) @ present
         inside, outside = own / max(1, mask.sum()), (totals - own) / max(1, (~mask).sum())
-        best = np.argsort(outside - inside, kind="stable")[:_SHOWN]
-        best = best[(inside - outside)[best] >= _LEAST_GAP]
+        gaps = (inside - outside) * (not mask.all())
+        order = np.argsort(-gaps, kind="stable")
+        best = np.append(order[gaps[order] >= _LEAST_GAP], order[gaps[order] <= -3 * _LEAST_GAP][::-1])[:_SHOWN]
         result.append([(name(at), float(inside[at]), float(outside[at])) for at in best.tolist()])
     return result
 

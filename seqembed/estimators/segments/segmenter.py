@@ -71,7 +71,7 @@ class Segmenter(ClusterMixin, KeepsEncoder):
         """A row per segment that these sequences fall in, with what sets it apart from the others.
 
         ``items``, ``transitions`` and ``attributes`` are lists of (name, its share of the segment's sequences, its
-        share of the others). ``typical_id`` and ``typical_events`` are of the member nearest the segment's centre.
+        share of the others). ``typical_id`` and ``typical_events`` are of a member near the centre that has the telling items.
         """
         corpus = as_corpus(corpus)
         vectors = self._fitted().encoder_._overall(corpus)
