@@ -1,7 +1,10 @@
 """What the benchmarks share: the task data, and tables in Markdown."""
 
 import os
+import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -57,3 +60,16 @@ def print_row(cells: Iterable[object]) -> None:
 def chosen(default: Sequence[str]) -> Sequence[str]:
     """The names on the command line, or else all."""
     return sys.argv[1:] or default
+
+
+def run_process(*arguments: object, cwd: object = None, **variables: str) -> tuple[float, float]:
+    """Seconds and peak resident megabytes of Python with these arguments, in a new process. Linux only."""
+    start = time.perf_counter()
+    command, environment = [sys.executable, *map(str, arguments)], os.environ | variables
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{log.read().decode()[-2000:]}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .estimators.supervised.estimators import SequenceRegressor as SequenceRegressor
     from .estimators.word2vec import Vectors as Vectors
     from .export import export_onnx as export_onnx
+    from .kernels.threads import set_threads as set_threads
     from .reporting.page import report as report
 
 __version__ = "0.2.0"
@@ -43,6 +44,7 @@ _HOMES = {
     "Vectors": "estimators.word2vec",
     "driving_states": "data.driving",
     "export_onnx": "export",
+    "set_threads": "kernels.threads",
     "report": "reporting.page",
     "load": "estimators.base",
     "make_ticketing": "data.ticketing",
@@ -52,6 +54,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "spark":
+        return import_module(".spark", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'seqembed' has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

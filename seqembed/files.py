@@ -1,12 +1,21 @@
-"""Writing that never damages an existing file."""
+"""Names of files, and writing that never damages an existing file."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".xlsb", ".ods")
+
+
+def split_sheet(source: str | os.PathLike[str]) -> tuple[str, str | None]:
+    """``book.xlsx#Orders`` names a sheet."""
+    found = re.fullmatch(f"(.+(?:{'|'.join(map(re.escape, WORKBOOKS))}))#([^/]+)", os.fspath(source), re.IGNORECASE)
+    return (found[1], found[2]) if found else (os.fspath(source), None)
 
 
 @contextmanager

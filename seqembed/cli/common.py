@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
+from ..files import split_sheet
 
 Seed = Annotated[int, typer.Option(min=0, help="One seed gives one result.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bars.")]
@@ -28,12 +29,27 @@ def check_output(path: Path, inputs: Iterable[str | Path | None], suffixes: Sequ
         raise InputError(f"The output's name must end in {', '.join(suffixes)}; got {path}.")
     if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: it must name a file in a folder that exists and may be written to.")
-    for source in filter(None, inputs):
+    for source in (split_sheet(name)[0] for name in inputs if name):
         is_read = path.resolve().match(str(Path(source).resolve())) or (
             suffixes and Path(source).resolve() in path.resolve().parents
         )
         if is_read or path.resolve() == Path(source).resolve():
             raise InputError(f"The output {path} would replace, or become part of, the input {source}. Choose another.")
+
+
+def checkpoint_of(output: Path) -> Path:
+    """Where a command keeps its progress. Run again after an interruption, it goes on from there."""
+    return output.with_name(f"{output.name}.checkpoint")
+
+
+def in_parts(corpus: Any, title: str, quiet: bool) -> Iterator[Any]:
+    from ..progress import progress
+
+    done = 0
+    with progress(title, not quiet) as report:
+        for part in corpus.chunks():
+            yield part
+            report((done := done + len(part)) / len(corpus), "")
 
 
 def printable(line: str) -> str:

@@ -1,7 +1,8 @@
-"""``seqembed fit`` and ``seqembed embed``."""
+"""``seqembed fit``, ``seqembed embed`` and ``seqembed pack``."""
 
 import logging
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,18 @@ import typer
 import seqembed
 
 from ..errors import InputError
-from .common import ENCODERS, TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .common import (
+    ENCODERS,
+    TABLES,
+    Quiet,
+    Seed,
+    check_output,
+    checkpoint_of,
+    import_keras_quietly,
+    in_parts,
+    load_model,
+    output_option,
+)
 from .source import Source, reads_events
 
 logger = logging.getLogger(__name__)
@@ -54,7 +66,8 @@ def fit(
     if encoder != Kind.nas and corpus.contents.attributes:
         logger.warning("A graph encoder reads no attributes. To use them, fit with --encoder nas.")
     import_keras_quietly()
-    kind(vector_size, epochs=epochs or "auto", seed=seed, verbose=not quiet, **options).fit(corpus).save(output)
+    model = kind(vector_size, epochs=epochs or "auto", seed=seed, verbose=not quiet, **options)
+    model.fit(corpus, checkpoint=checkpoint_of(output)).save(output)
     logger.info("Wrote %s.", output)
 
 
@@ -69,17 +82,20 @@ def embed(
     check_output(output, [*source.paths, model], (*TABLES, ".npy"))
     encoder = load_model(model, *ENCODERS)
     corpus = source.read(encoder)
-    import numpy as np
+    from ..data.writing import write_matrix, write_results
+    from ..outputs import vector_columns
 
-    from ..data.writing import write_table
-    from ..files import replacing
-    from ..progress import progress
-
-    with progress("embed", not quiet):
-        vectors = encoder.transform(corpus)
+    parts, width = in_parts(corpus, "embed", quiet), len(encoder.get_feature_names_out())
     if output.suffix.lower() == ".npy":
-        with replacing(output) as file:
-            np.save(file, vectors)
+        write_matrix(output, (len(corpus), width), map(encoder.transform, parts))
     else:
-        write_table(output, corpus, dict(zip(encoder.get_feature_names_out(), vectors.T, strict=True)))
-    logger.info("Wrote %s vectors of length %d to %s.", f"{len(vectors):,}", vectors.shape[1], output)
+        write_results(output, parts, partial(vector_columns, encoder))
+    logger.info("Wrote %s vectors of length %d to %s.", f"{len(corpus):,}", width, output)
+
+
+@reads_events
+def pack(source: Source, output: Annotated[Path, output_option("The .corpus file to write.")]) -> None:
+    """Group the events on disk, once. Other commands take the result as EVENTS, even if it is larger than memory."""
+    check_output(output, source.paths, (".corpus",))
+    source.read(path=output)
+    logger.info("Wrote %s.", output)

@@ -24,7 +24,7 @@ def read_labels(source: Source, corpus: Any, path: str, columns: list[str]) -> A
     from ..data.cells import Spelling
     from ..data.tables import read_table
 
-    table = read_table(path, "label", [corpus.contents.columns["id"], *columns], Spelling(**source.spelling))
+    table = read_table(path, "label", [corpus.contents.columns.get("id", "id"), *columns], Spelling(**source.spelling))
     for name in columns:
         table.resolve(name, "--label or --cutoff")
     return table

@@ -20,6 +20,7 @@ for command in (
     results.similar,
     results.report,
     results.export,
+    embeddings.pack,
 ):
     app.command()(command)
 

@@ -14,7 +14,9 @@ from .common import (
     Quiet,
     Seed,
     check_output,
+    checkpoint_of,
     import_keras_quietly,
+    in_parts,
     load_model,
     output_option,
     printable,
@@ -56,19 +58,30 @@ def outliers(
     if is_detector and options:
         raise InputError("A saved detector keeps its own --method and --contamination. Leave them out, or fit anew.")
     corpus = source.read(saved, settings_only=not is_detector)
-    from ..data.writing import write_table
+    import pandas as pd
+
+    from ..data.writing import write_results
     from ..estimators.outliers.detector import OutlierDetector
+    from ..outputs import outlier_columns
 
     detector: Any = saved
     if not is_detector:
         import_keras_quietly()
-        detector = OutlierDetector(saved, seed=seed, verbose=not quiet, **options).fit(corpus)
+        detector = OutlierDetector(saved, seed=seed, verbose=not quiet, **options)
+        detector.fit(corpus, checkpoint=checkpoint_of(output))
     if save is not None:
         detector.save(save)
-    table = detector.explain(corpus)
-    write_table(output, corpus, dict(table.drop(columns="id").items()))
-    print_top(table, top)
-    logger.info("Flagged %d of %d sequences. Wrote %s.", table["outlier"].sum(), len(table), output)
+    tops, flagged = [], []
+
+    def columns(part: Any) -> Any:
+        table = pd.DataFrame(found := outlier_columns(detector, part)).assign(id=part.ids)
+        tops.append(table.nlargest(top, "score"))
+        flagged.append(table["outlier"].sum())
+        return found
+
+    write_results(output, in_parts(corpus, "score", quiet), columns)
+    print_top(pd.concat(tops), top)
+    logger.info("Flagged %d of %d sequences. Wrote %s.", sum(flagged), len(corpus), output)
 
 
 def print_top(table: Any, count: int) -> None:

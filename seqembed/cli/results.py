@@ -87,7 +87,7 @@ def similar(
         check_output(output, [*source.paths, model, new, new_attributes], TABLES)
     encoder = load_model(model, *ENCODERS)
     corpus = source.read(encoder)
-    from ..data.writing import write_table
+    from ..data.writing import write_results
     from ..estimators.similar import SimilarityIndex
     from ..progress import progress
 
@@ -101,7 +101,7 @@ def similar(
         events = corpus[row]
         print(printable(f"{key}  {similarity:.3f}  {' > '.join(events[:12])}{' > ...' * (len(events) > 12)}"))
     if output is not None:
-        write_table(output, corpus[rows], {"similarity": similarities})
+        write_results(output, [corpus[rows]], lambda _: {"similarity": similarities})
 
 
 def export(

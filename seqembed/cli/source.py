@@ -24,7 +24,10 @@ def _option(help: str, *names: str, panel: str = "Columns", **more: Any) -> Any:
 
 @dataclass
 class Source:
-    events: Annotated[str, typer.Argument(help="A row per event: a CSV, Parquet or JSON Lines file, glob or folder.")]
+    events: Annotated[
+        str,
+        typer.Argument(help="A file, glob or folder: CSV, Parquet, JSON Lines, xlsx, XES, or a .corpus from 'pack'."),
+    ]
     id: Annotated[str | None, _option("The column that names the sequence. Default: id.")] = None
     item: Annotated[str | None, _option("The column that names the action. Default: item.")] = None
     time: Annotated[str | None, _option("The column to order by, or 'none'. Default: time, if there is one.")] = None
@@ -33,6 +36,12 @@ class Source:
     attribute: Annotated[list[str] | None, _option("An attribute to use. Repeat for more. Default: all.")] = None
     categorical: Annotated[list[str] | None, _option("An attribute that only looks numeric. Repeat for more.")] = None
     session_gap: Annotated[str | None, _option("Split an id's events after a longer pause, such as 30min.")] = None
+    item_separator: Annotated[
+        str | None, _option("Split cells such as 'login > pay' at this text.", panel="Spelling")
+    ] = None
+    lines: Annotated[
+        bool | None, _option("The file has a sequence on each line, and no header.", "--lines", panel="Spelling")
+    ] = None
     encoding: Annotated[str, _option("Of text files. Default: utf-8.", panel="Spelling")] = "utf-8"
     decimal: Annotated[str | None, _option("The decimal mark: '.' or ','.", panel="Spelling")] = None
     day_first: Annotated[
@@ -53,16 +62,30 @@ class Source:
             "time_format": self.time_format,
         }
 
-    def read(self, model: Any = None, settings_only: bool = False, never: Sequence[str] = ()) -> "Corpus":
+    def read(
+        self, model: Any = None, settings_only: bool = False, never: Sequence[str] = (), path: Path | None = None
+    ) -> "Corpus":
         """Read the events. A model supplies the columns that no option names, and unless it only lends its
-        settings, the attributes too. The columns in ``never`` are not features."""
+        settings, the attributes too. The columns in ``never`` are not features.
+        With a ``path``, the corpus is built there."""
         from ..data.corpus import Corpus
+        from ..data.packed import is_packed
 
-        options = {} if model is None else dict(model.columns_)
         features = None if model is None or settings_only else model.features_
+        if is_packed(self.events) and path is None:
+            if self != Source(self.events, **self.spelling):
+                raise InputError("A corpus file has its columns and attributes already. Give those options to 'pack'.")
+            corpus = Corpus.open(self.events)
+        else:
+            options = {} if model is None else model.columns_ if settings_only else model.reading_options()
+            corpus = Corpus.from_events(self.events, path=path, **options | self._options())
+        corpus = corpus.without(*never)
+        logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
         if features is not None:
-            options |= {"categorical": list(features.categories), "attribute_columns": features.attribute_names}
-            options.setdefault("values", list(features.values))
+            features.report_unknown(corpus.contents)
+        return corpus
+
+    def _options(self) -> dict[str, Any]:
         given = {
             "id": self.id,
             "item": self.item,
@@ -72,17 +95,12 @@ class Source:
             "categorical": self.categorical,
             "session_gap": self.session_gap,
         }
-        options |= {name: value for name, value in given.items() if value}
-        if (self.time or "").lower() == "none":
-            options["time"] = None
+        options = {name: value for name, value in given.items() if value} | self.spelling
+        options |= {"attributes": self.attributes, "lines": self.lines}
+        options |= {} if self.item_separator is None else {"item_separator": self.item_separator}
         if (self.attribute or self.categorical) and not self.attributes:
             raise InputError("--attribute and --categorical choose columns of a table: give it with --attributes FILE.")
-        corpus = Corpus.from_events(self.events, attributes=self.attributes, **self.spelling, **options)
-        corpus = corpus.without(*never)
-        logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
-        if features is not None:
-            features.report_unknown(corpus.contents)
-        return corpus
+        return options | ({"time": None} if (self.time or "").lower() == "none" else {})
 
 
 def reads_events(command: Callable[..., None]) -> Callable[..., None]:

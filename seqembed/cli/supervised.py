@@ -3,12 +3,23 @@
 import logging
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from ..errors import InputError
-from .common import PREDICTORS, TABLES, Quiet, Seed, check_output, import_keras_quietly, load_model, output_option
+from .common import (
+    PREDICTORS,
+    TABLES,
+    Quiet,
+    Seed,
+    check_output,
+    checkpoint_of,
+    import_keras_quietly,
+    in_parts,
+    load_model,
+    output_option,
+)
 from .labels import Cutoff, read_labels, roles_of
 from .source import Source, reads_events
 
@@ -36,6 +47,7 @@ def finetune(
     ensemble: Annotated[
         bool, typer.Option(help="Blend five networks and boosted trees, or else train one network.")
     ] = True,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: stop when held-out rows stop gaining.")] = None,
     seed: Seed = 0,
     quiet: Quiet = False,
 ) -> None:
@@ -60,9 +72,17 @@ def finetune(
     from ..estimators.supervised.estimators import SequenceClassifier, SequenceRegressor
 
     kind = SequenceRegressor if regress else SequenceClassifier
-    predictor = kind(encoder, head.value, ensemble="auto" if ensemble else False, seed=seed, verbose=not quiet)
+    predictor = kind(
+        encoder,
+        head.value,
+        ensemble="auto" if ensemble else False,
+        seed=seed,
+        epochs=epochs or "auto",
+        verbose=not quiet,
+    )
     logger.info("Learning from %d labelled sequences.", (labelled & seen).sum())
-    predictor.fit(corpus[seen], y[seen], validation=valid[seen] if valid.any() else None).save(output)
+    validation = valid[seen] if valid.any() else None
+    predictor.fit(corpus[seen], y[seen], validation=validation, checkpoint=checkpoint_of(output)).save(output)
     reports = {"Held out while training:": pd.DataFrame(predictor.held_out_).T}
     if test.any():
         reports[f"The {test.sum():,} test rows:"] = predictor.evaluate(corpus[test], y[test])
@@ -94,25 +114,8 @@ def predict(
         corpus = corpus.before(read_labels(source, corpus, labels, [cutoff]), cutoff)
     elif predictor.cutoff_:
         logger.info("Predicting from all events. To stop at each row's %r, give --labels FILE.", predictor.cutoff_)
-    from ..data.writing import write_table
-    from ..progress import progress
+    from ..data.writing import write_results
+    from ..outputs import prediction_columns
 
-    with progress("predict", not quiet):
-        if hasattr(predictor, "classes_"):
-            chances = predictor.predict_proba(corpus)
-            columns = {"prediction": predictor.classes_[chances.argmax(axis=1)]}
-            columns |= {f"probability_{name}": chances[:, at] for at, name in enumerate(predictor.classes_)}
-        else:
-            columns = {"prediction": predictor.predict(corpus)}
-        if explain:
-            columns["reason"] = _reasons(predictor.explain(corpus, topn=3), len(corpus))
-    write_table(output, corpus, columns)
+    write_results(output, in_parts(corpus, "predict", quiet), lambda part: prediction_columns(predictor, part, explain))
     logger.info("Wrote %d predictions to %s.", len(corpus), output)
-
-
-def _reasons(table: Any, rows: int) -> list[str]:
-    reasons: list[list[str]] = [[] for _ in range(rows)]
-    for row in table.itertuples():
-        subject = f"event {row.position + 1} {row.name!r}" if row.kind == "event" else f"{row.name} = {row.value}"
-        reasons[row.row].append(f"{subject} ({row.effect:+.3g})")
-    return ["; ".join(parts) for parts in reasons]

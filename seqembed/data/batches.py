@@ -10,6 +10,7 @@ from .encoded import UNKNOWN, Encoded
 
 Batch = dict[str, Array]
 PIECE = 512  # steps that one gradient flows back through
+_RUN, _RUNS = 1024, 512
 
 
 def renumber(codes: Array, size: int, first: Array | None = None) -> tuple[Array, Array]:
@@ -42,8 +43,15 @@ def dropout_mask(shape: tuple[int, ...], rate: float, rng: np.random.Generator) 
 
 
 def shuffled(count: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Positions for one pass, in batches of nearly equal size, at most ``size``."""
-    return iter(np.array_split(rng.permutation(count), -(-count // size)))
+    """Positions for one pass, in batches of nearly equal size, at most ``size``.
+
+    Very many are shuffled a few hundred random runs at a time, so that each page of a mapped file is read once.
+    """
+    order = rng.permutation(count)
+    if count > _RUN * _RUNS:
+        stages = rng.permutation(-(-count // _RUN)) % -(-count // (_RUN * _RUNS))
+        order = order[np.argsort(stages.astype(np.uint16)[order // _RUN], kind="stable")]
+    return iter(np.array_split(order, -(-count // size)))
 
 
 def whole_sequences(data: Encoded, rows: Array, window: int | None, padded: bool, both_ways: bool) -> Batch:

@@ -25,7 +25,7 @@ class Spelling:
     decimal: str | None = None
     day_first: bool | None = None
     time_format: str | None = None  # of cutoffs, where it fits them
-    separator: str | None = None
+    separator: str | None = None  # of a text file's fields; "none" in another kind of file whose cells are text
 
 
 def to_arrow(cells: Any) -> pa.Array:

@@ -1,8 +1,10 @@
 """`Corpus`: sequences of items with their ids, times, numbers and attributes."""
 
 import logging
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,14 @@ import pandas as pd
 from ..errors import InputError, require_choice
 from . import labels
 from .arrays import Array, spans
-from .attributes import read_attributes
 from .cells import Spelling, as_duration
 from .contents import Contents
-from .documents import read_documents, require_rows
-from .events import group_events, join_attributes, split_sessions
+from .documents import read_documents
+from .events import EventColumns, join_attributes, split_sessions
 from .names import matching
+from .packed import is_packed, read_packed, write_packed
+from .piles import counts_of
+from .reading import read_events, with_attributes
 from .tables import Table, read_table
 
 logger = logging.getLogger(__name__)
@@ -53,16 +57,7 @@ class Corpus:
             contents = read_documents(sequences, ids, times, values)
         if attributes is not None:
             table = read_table(attributes, "attribute", ["id"], Spelling())
-            chosen = None if attribute_columns is None else _names(attribute_columns)
-            if table.has("id") and not contents.named:
-                require_rows("attributes", len(table), len(contents.ids))
-                keys = read_documents([[]] * len(table), table.column("id"), None, None).ids
-                contents = replace(contents, ids=keys, named=True)
-            if table.has("id"):
-                contents = join_attributes(contents, table, "id", chosen, _names(categorical), append=False)
-            elif table.data.num_columns:
-                require_rows("attributes", len(table), len(contents.ids))
-                contents = replace(contents, attributes=read_attributes(table, None, chosen, _names(categorical)))
+            contents = with_attributes(contents, table, "id", *_chosen(attribute_columns, categorical))
         self.contents: Contents = contents
 
     @classmethod
@@ -88,12 +83,16 @@ class Corpus:
         day_first: bool | None = None,
         decimal: str | None = None,
         encoding: str = "utf-8",
+        item_separator: str | None = None,
+        lines: bool | None = None,
+        path: str | os.PathLike[str] | None = None,
     ) -> "Corpus":
         """Group a table with a row per event into sequences, in order of first appearance.
 
         Parameters
         ----------
-        events : a path, glob or folder (CSV, Parquet, JSON Lines), or a pandas, polars or Arrow table.
+        events : a path, glob or folder (CSV, Parquet, JSON Lines, xlsx, XES), or a pandas, polars or Arrow table.
+            A row may also hold a whole sequence, as a list.
         id, item : the columns that name the sequence and the action.
         time : the column to order by. ``"auto"`` uses one named ``time`` if there is one; ``None`` keeps row order.
         values : numeric event columns, such as a price.
@@ -102,23 +101,45 @@ class Corpus:
         categorical : attributes that look like numbers and are not, such as postcodes.
         session_gap : split an id's events wherever more time passes: seconds, a timedelta, or text like ``"30min"``.
         time_format, day_first, decimal, encoding : settle what a text file leaves ambiguous.
+        item_separator : split each cell of ``item``, such as ``"login > pay"``, at this text.
+        lines : the file has a sequence on each line, and no header. By default that is recognised, where it is clear.
+        path : build the corpus in this ``.corpus`` file, for more events than fit in memory.
         """
         require_choice("decimal", decimal, (None, ".", ","))
-        spelling, values = Spelling(encoding, decimal, day_first), _names(values)
+        if path is not None and not is_packed(path):
+            raise InputError(f"The name of a corpus file must end in .corpus; got {path}.")
+        if is_packed(events):
+            raise InputError(f"{events} is a corpus file. Open it with Corpus.open.")
+        spelling, columns = (
+            Spelling(encoding, decimal, day_first),
+            EventColumns(id, item, time, _names(values), time_format, item_separator),
+        )
         gap = None if session_gap is None else as_duration(session_gap, "session_gap")
-        expected = [id, item, *values] + ([] if time is None else ["time" if time == "auto" else time])
-        table = read_table(events, "event", expected, spelling, others=False)
-        if time == "auto":
-            time = "time" if table.has("time") else None
-        contents = group_events(table, id, item, time, values, time_format)
+        contents = read_events(events, columns, spelling, lines, on_disk=path is not None)
         if attributes is not None:
-            chosen = None if attribute_columns is None else _names(attribute_columns)
-            table = read_table(attributes, "attribute", [id], spelling)
-            contents = join_attributes(contents, table, id, chosen, _names(categorical), append=True)
+            table, chosen = read_table(attributes, "attribute", [id], spelling), _chosen(attribute_columns, categorical)
+            join = partial(join_attributes, append=True) if contents.named else with_attributes
+            contents = join(contents, table, id, *chosen)
         if gap is not None:
             contents = split_sessions(contents, gap)
-        columns = {"id": id, "item": item, "time": time, "values": values, "session_gap": gap and gap / 1e6}
-        return cls.from_contents(replace(contents, columns=columns))
+        corpus = cls.from_contents(replace(contents, columns=contents.columns | {"session_gap": gap and gap / 1e6}))
+        if path is None:
+            return corpus
+        corpus.save(path)
+        return cls.open(path)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Corpus":
+        """Map a ``.corpus`` file into memory. Estimators stream its events."""
+        return cls.from_contents(read_packed(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a ``.corpus`` file, atomically."""
+        write_packed(self.contents, path)
+
+    def chunks(self) -> Iterator["Corpus"]:
+        """Consecutive parts, each small enough that its events and its results fit in memory."""
+        return (self.from_contents(part) for _, part in self.contents.chunks())
 
     @property
     def ids(self) -> Array:
@@ -168,7 +189,7 @@ class Corpus:
     def __repr__(self) -> str:
         contents = self.contents
         parts = [f"{len(self):,} sequences", f"{len(contents.codes):,} events"]
-        parts += [f"{np.count_nonzero(np.bincount(contents.codes)):,} items"]
+        parts += [f"{np.count_nonzero(counts_of(contents.codes, len(contents.items))):,} items"]
         parts += ["times"] * (contents.times is not None) + [f"value {name}" for name in contents.values]
         parts += [f"{name} ({column.kind})" for name, column in list(contents.attributes.items())[:20]]
         parts += [f"{len(contents.attributes) - 20} more attributes"] * (len(contents.attributes) > 20)
@@ -209,3 +230,7 @@ def as_corpus(sequences: Any) -> Corpus:
 
 def _names(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _chosen(columns: Sequence[str] | None, categorical: Sequence[str]) -> tuple[list[str] | None, list[str]]:
+    return None if columns is None else _names(columns), _names(categorical)

@@ -1,8 +1,10 @@
 """Delimited text, read as text: the header is found by the names we expect, and no type is guessed."""
 
+import codecs
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -12,40 +14,59 @@ import pyarrow.csv
 
 from ..errors import InputError
 from .names import plain
+from .piles import in_chunks
 
 _SEPARATORS = ",;\t|"
-_HEADER_ROWS = 100
+HEADER_ROWS = 100
 FORMULA = r"'*[-+=@\t\r]"  # how a cell starts that a spreadsheet would run, or that already has a guard
 
 
-def read_delimited(
-    path: Path, expected: Sequence[str], others: bool, encoding: str
-) -> tuple[pa.Table, str]:  # fmt: skip
-    """The file's ``expected`` columns, with all ``others`` on request, and its separator. Empty cells are null."""
+@contextmanager
+def decoding(path: object, encoding: str) -> Iterator[None]:
     try:
-        separator, header, skipped = _find_header(path, expected, encoding)
-        wanted = {plain(name) for name in expected}
-        others = others or not wanted <= set(map(plain, header))  # so that an error can list what there is
-        kept = [at for at, name in enumerate(header) if others or plain(name) in wanted or at == len(header) - 1]
-        table = _read_rows(path, separator, len(header), kept, skipped, encoding)
+        codecs.lookup(encoding)
+    except LookupError as error:
+        raise InputError(f"Unknown encoding {encoding!r} (--encoding).") from error
+    try:
+        yield
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {encoding} text. Name its encoding with encoding= (--encoding), such as cp1252 or utf-16."
         ) from error
-    except LookupError as error:
-        raise InputError(f"Unknown encoding {encoding!r} (--encoding).") from error
-    columns = {at: _tidied(column) for at, column in zip(kept, table.columns, strict=True)}
-    last = table.columns[-1][-1].as_py() if len(table) else ""
-    if "\n" in last.strip() and last.count(separator) >= len(header) - 1 and last.endswith("\n"):
-        raise InputError(f"{path}: a quotation mark is never closed, at {last[:60]!r}.")
-    kept = [at for at in kept if header[at] or columns[at].null_count < len(table)]
-    return pa.table([columns[at] for at in kept], [header[at] for at in kept]), separator
+
+
+def text_lines(path: Path, encoding: str) -> io.TextIOWrapper:
+    return io.TextIOWrapper(pa.input_stream(path), encoding, newline="")
+
+
+def read_delimited(
+    path: Path, expected: Sequence[str], others: bool, encoding: str, streamed: bool
+) -> Iterator[tuple[pa.Table, str]]:  # fmt: skip
+    """The file's ``expected`` columns, with all ``others`` on request, and its separator. Empty cells are null."""
+    with decoding(path, encoding):
+        separator, header, skipped = _find_header(path, expected, encoding)
+        wanted = {plain(name) for name in expected}
+        others = others or not wanted <= set(map(plain, header))  # so that an error can list what there is
+        kept = [at for at, name in enumerate(header) if others or plain(name) in wanted or at == len(header) - 1]
+        for table in _read_rows(path, separator, len(header), kept, skipped, encoding, streamed):
+            columns = {at: _tidied(column) for at, column in zip(kept, table.columns, strict=True)}
+            last = table.columns[-1][-1].as_py() if len(table) else ""
+            if "\n" in last.strip() and last.count(separator) >= len(header) - 1 and last.endswith("\n"):
+                raise InputError(f"{path}: a quotation mark is never closed, at {last[:60]!r}.")
+            used = [at for at in kept if header[at] or columns[at].null_count < len(table)]
+            yield pa.table([columns[at] for at in used], [header[at] for at in used]), separator
+
+
+def header_merit(names: list[str], wanted: set[str]) -> tuple[int, int]:
+    """How much a row looks like the header: by the wanted names in it or, without any, by its filled cells."""
+    hits, filled = len(wanted & set(map(plain, names))), sum(bool(name.strip()) for name in names)
+    return hits, min(2, filled) if hits else filled
 
 
 def _find_header(path: Path, expected: Sequence[str], encoding: str) -> tuple[str, list[str], int]:
     """The separator, the names and the number of lines up to the header: the row that holds most expected names."""
-    with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as file:
-        lines = [line.lstrip("\ufeff") for line in islice(file, _HEADER_ROWS)]
+    with text_lines(path, encoding) as file:
+        lines = [line.lstrip("\ufeff") for line in islice(file, HEADER_ROWS)]
     wanted = {plain(name) for name in expected}
     best, found = (0, 0), None
     for separator in _SEPARATORS:
@@ -53,9 +74,7 @@ def _find_header(path: Path, expected: Sequence[str], encoding: str) -> tuple[st
         try:
             for row in reader:
                 names = [cell.strip() for cell in row]
-                hits = len(wanted & set(map(plain, names)))
-                merit = hits, min(2, sum(map(bool, names))) if hits else sum(map(bool, names))
-                if merit > best:
+                if (merit := header_merit(names, wanted)) > best:
                     best, found = merit, (separator, names, reader.line_num)
         except csv.Error:
             continue  # not a table with this separator
@@ -64,7 +83,9 @@ def _find_header(path: Path, expected: Sequence[str], encoding: str) -> tuple[st
     return found
 
 
-def _read_rows(path: Path, separator: str, width: int, kept: list[int], skipped: int, encoding: str) -> pa.Table:
+def _read_rows(
+    path: Path, separator: str, width: int, kept: list[int], skipped: int, encoding: str, streamed: bool
+) -> Iterator[pa.Table]:
     ragged = []
 
     def skip_blank(row: pyarrow.csv.InvalidRow) -> str:
@@ -75,7 +96,7 @@ def _read_rows(path: Path, separator: str, width: int, kept: list[int], skipped:
 
     names = [str(at) for at in range(width)]
     try:
-        return pyarrow.csv.read_csv(
+        result = (pyarrow.csv.open_csv if streamed else pyarrow.csv.read_csv)(
             path,
             pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, encoding=encoding, block_size=1 << 23),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_blank),
@@ -83,6 +104,7 @@ def _read_rows(path: Path, separator: str, width: int, kept: list[int], skipped:
                 column_types=dict.fromkeys(names, pa.string()), include_columns=[names[at] for at in kept]
             ),
         )
+        yield from in_chunks(result) if streamed else [result]
     except pa.ArrowInvalid as error:
         if ragged:
             raise InputError(

@@ -89,7 +89,7 @@ def require_rows(what: str, rows: int, sequences: int) -> None:
     if rows != sequences:
         raise InputError(
             f"There are {sequences:,} sequences and {rows:,} rows of {what}. "
-            "If the sequences come from LineSentence, note that it skips blank lines."
+            "If the sequences are the lines of a file, as from LineSentence, note that blank lines are skipped."
         )
 
 

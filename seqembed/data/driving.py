@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..errors import InputError
 from .arrays import Array
 from .cells import Spelling
-from .events import group_events
+from .events import EventColumns, group_events
 from .tables import read_table
 
 logger = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ def driving_states(
     """
     table = read_table(points, "GPS", [id, time, latitude, longitude], Spelling(**spelling), others=False)
     table = replace(table, data=table.data.append_column("\0", pa.repeat("point", len(table))))
-    tracks = group_events(table, id, "\0", time, [latitude, longitude], time_format)
+    tracks = group_events(table, EventColumns(id, "\0", time, [latitude, longitude], time_format, ""))
     assert tracks.times is not None
     track = np.repeat(np.arange(len(tracks.ids)), tracks.lengths)
     fixes = pd.DataFrame({"track": track, "time": tracks.times, "north": tracks.values[latitude]})

@@ -1,11 +1,13 @@
 """Sequences as the plain arrays that networks read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from .arrays import Array, offsets_of, ranges
+from . import piles
+from .arrays import Array, offsets_of, ranges, spans
 
 _SAMPLE = 256
 BOUNDARY, UNKNOWN, FIRST_ITEM = 0, 1, 2  # tokens; the boundary both starts and ends a sequence
@@ -46,6 +48,9 @@ class Encoded:
             steps, offsets = np.append(ranges(self.offsets[rows], lengths), -1), offsets_of(lengths)
         attributes = self.categories[rows], self.trust[rows], self.quantities[rows]
         return Encoded(self.tokens[steps], self.levels[steps], offsets, *attributes)
+
+    def chunks(self) -> Iterator[tuple[slice, "Encoded"]]:
+        return ((rows, self.take(rows)) for rows in spans(self.offsets, piles.CHUNK, piles.CHUNK) or [slice(0, 0)])
 
     def padded(self) -> dict[str, Array]:
         """Rectangular arrays, padded on the right. Those without columns are left out."""

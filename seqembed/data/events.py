@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,56 +12,111 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from .arrays import Array, occurrence, offsets_of
 from .attributes import read_attributes
-from .cells import as_keys, as_numbers, as_text, to_arrow
+from .cells import as_keys, as_numbers, as_text, is_text, to_arrow
 from .contents import Contents
 from .joins import conflicts, positions, require_overlap
+from .nested import NO_EVENTS, refuse_joined_items, unnested
 from .tables import Table
 from .times import NO_TIME, as_times
 
 logger = logging.getLogger(__name__)
 
 
-def group_events(
-    table: Table, id_column: str, item: str, time: str | None, values: Sequence[str], time_format: str | None
-) -> Contents:
+@dataclass(frozen=True)
+class EventColumns:
+    id: str
+    item: str
+    time: str | None
+    values: Sequence[str] = ()
+    time_format: str | None = None
+    item_separator: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        time = [] if self.time is None else ["time" if self.time == "auto" else self.time]
+        return [self.id, self.item, *self.values, *time]
+
+    def settled(self, table: Table) -> "EventColumns":
+        return replace(self, time="time" if table.has("time") else None) if self.time == "auto" else self
+
+
+@dataclass
+class LeftOut:
+    count: int = 0
+    example: Any = None
+
+    def report(self, table: Table, kept: int) -> None:
+        if self.count:
+            logger.warning("Left out %d row(s) without an id or an item, such as %s.", self.count, self.example)
+        if not kept:
+            raise InputError(f"{table.title} has no events: no row has both an id and an item.")
+
+
+def group_events(table: Table, columns: EventColumns) -> Contents:
     """Sequences in order of first appearance. Equal times keep the table's order."""
-    ids = as_keys(table.column(id_column, "id= (--id)"), id_column)
-    items = as_keys(table.column(item, "item= (--item)"), item)
-    usable = pc.and_(pc.is_valid(ids), pc.is_valid(items))
-    if table.spelling.separator is not None:  # text files that were joined end to end repeat their header
-        header = pc.and_(pc.equal(ids, table.resolve(id_column)), pc.equal(items, table.resolve(item)))
-        usable = pc.and_not_kleene(usable, header)
-    if not pc.all(usable, min_count=0).as_py():
-        dropped = table.data.filter(pc.invert(usable))
-        example = dropped.slice(0, 1).to_pylist()[0]
-        logger.warning("Left out %d row(s) without an id or an item, such as %s.", len(dropped), example)
-        table, ids, items = table.filtered(usable), ids.filter(usable), items.filter(usable)
-    if not len(table):
-        raise InputError(f"{table.title} has no events: no row has both an id and an item.")
-    ids, owner = _factorize(ids)
-    items, codes = _factorize(items)
+    left_out = LeftOut()
+    usable = usable_events(table, columns, left_out)
+    left_out.report(table, len(usable))
+    return group_usable(usable, columns)[0]
+
+
+def usable_events(table: Table, columns: EventColumns, left_out: LeftOut) -> Table:
+    """A row per event, with exact ids and items. The only rows without an item stand for empty sequences."""
+    id_name, item_name = table.resolve(columns.id, "id= (--id)"), table.resolve(columns.item, "item= (--item)")
+    for name in columns.names[2:]:
+        table.resolve(name, "time= (--time)" if name == columns.time else "values= (--value)")
+    table = unnested(table, item_name, columns.names[2:], columns.item_separator)
+    data, ids, items = table.data, *(as_keys(table.data[name], name) for name in (id_name, item_name))
+    usable = pc.and_(
+        pc.is_valid(ids), pc.or_(pc.is_valid(items), data[NO_EVENTS]) if table.has(NO_EVENTS) else pc.is_valid(items)
+    )
+    if table.spelling.separator is not None and is_text(ids) and is_text(items):  # joined files repeat their header
+        usable = pc.and_not_kleene(usable, pc.and_(pc.equal(ids, id_name), pc.equal(items, item_name)).fill_null(False))
+    for name, keys in ((id_name, ids), (item_name, items)):
+        data = data.set_column(data.column_names.index(name), name, keys)
+    if pc.all(usable, min_count=0).as_py():
+        return replace(table, data=data)
+    dropped = data.filter(pc.invert(usable))
+    left_out.count += len(dropped)
+    left_out.example = left_out.example or _example(dropped, 0)
+    return replace(table, data=data.filter(usable))
+
+
+def _example(data: pa.Table, row: int) -> dict[str, Any]:
+    return {name: cell for name, cell in data.slice(row, 1).to_pylist()[0].items() if not name.startswith("\0")}
+
+
+def group_usable(table: Table, columns: EventColumns) -> tuple[Contents, Array]:
+    """The sequences, and the one that each row belongs to."""
+    ids, owners = factorize(table.column(columns.id))
+    owner = owners
+    if table.column(columns.item).null_count:
+        has_item = pc.is_valid(table.column(columns.item))
+        table, owner = table.filtered(has_item), owners[has_item.to_numpy()]
+    items, codes = factorize(table.column(columns.item))
+    if len(owner) == len(ids) and columns.item_separator is None and not table.has(NO_EVENTS):
+        refuse_joined_items(as_text(items), columns.item)
     times = None
-    if time is not None:
-        times = as_times(table.column(time, "time= (--time)"), time, table.spelling, time_format)
+    if columns.time is not None:
+        times = as_times(table.column(columns.time), columns.time, table.spelling, columns.time_format)
         if len(untimed := np.flatnonzero(times == NO_TIME)):
             raise InputError(
-                f"{len(untimed):,} event(s) have no time, such as {table.data.slice(untimed[0], 1).to_pylist()[0]}. "
+                f"{len(untimed):,} event(s) have no time, such as {_example(table.data, untimed[0])}. "
                 "Fill in or remove them, or use the table's order with time=None (--time none)."
             )
     order = _order(owner, times)
-    return Contents(
+    contents = Contents(
         items=as_text(items),
         codes=codes[order],
         offsets=offsets_of(np.bincount(owner, minlength=len(ids))),
         ids=ids,
         times=None if times is None else times[order],
-        values={
-            name: as_numbers(table.column(name, "values= (--value)"), name, table.spelling)[order] for name in values
-        },
+        values={name: as_numbers(table.column(name), name, table.spelling)[order] for name in columns.values},
     )
+    return contents, owners
 
 
-def _factorize(column: Any) -> tuple[pa.Array, Array]:
+def factorize(column: Any) -> tuple[pa.Array, Array]:
     coded = to_arrow(pc.dictionary_encode(column))
     return coded.dictionary, coded.indices.to_numpy()
 
@@ -126,7 +181,9 @@ def split_sessions(contents: Contents, gap: int) -> Contents:
     """A new sequence wherever more than ``gap`` microseconds pass. Ids become ``id#1``, ``id#2`` and so on."""
     if contents.times is None:
         raise InputError("Sessions need a time column. Name it with time= (--time).")
-    pauses = np.flatnonzero(contents.gaps() > gap / 1e6)
+    pauses = np.concatenate(
+        [contents.offsets[rows.start] + np.flatnonzero(part.gaps() > gap / 1e6) for rows, part in contents.chunks()]
+    )
     rows = np.append(np.arange(len(contents.ids)), np.searchsorted(contents.offsets, pauses, side="right") - 1)
     starts = np.append(contents.offsets[:-1], pauses)
     order = np.lexsort((starts, rows))

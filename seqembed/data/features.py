@@ -10,18 +10,21 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError, nearest
+from . import piles
 from .arrays import Array, ranges
 from .attributes import Column
 from .cells import Spelling, as_numbers, as_text, without_placeholders
 from .contents import Contents
 from .encoded import BOUNDARY, FIRST_ITEM, Encoded
 from .names import matching, plain
+from .piles import counts_of
 from .scales import Scale
 from .vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 MAX_CATEGORIES = 100_000
 MAX_ITEMS = 2_000_000
+MAX_LENGTH = 5_000_000
 _DAY = 86_400
 T = TypeVar("T")
 
@@ -40,11 +43,12 @@ class Features:
     @classmethod
     def fit(cls, contents: Contents, event_numbers: bool = True) -> "Features":
         attributes = sorted(contents.attributes.items(), key=lambda pair: plain(pair[0]))
+        sample = _sample(contents) if event_numbers else replace(contents, times=None, values={})
         return cls(
             sequences=0,
             items=Vocabulary.empty(),
-            gap=Scale.fit(contents.gaps()) if contents.times is not None and event_numbers else None,
-            values={name: Scale.fit(column) for name, column in sorted(contents.values.items()) if event_numbers},
+            gap=None if sample.times is None else Scale.fit(sample.gaps()),
+            values={name: Scale.fit(column) for name, column in sorted(sample.values.items())},
             categories={name: Vocabulary.empty() for name, column in attributes if column.numbers is None},
             quantities={
                 name: [Scale.fit(part) for part in date_parts(column.numbers, column.kind == "date")]
@@ -71,11 +75,10 @@ class Features:
     def grown(self, contents: Contents) -> "Features":
         """With new items and categories added. Scales stay."""
         self.check(contents)
+        if len(contents.items) > MAX_ITEMS:  # before the work of listing them
+            _check_items(int(np.count_nonzero(counts_of(contents.codes, len(contents.items)))))
         items = self.items.grown(contents.items, contents.codes)
-        if len(items) > MAX_ITEMS:
-            raise InputError(
-                f"There are {len(items):,} distinct items; the limit is {MAX_ITEMS:,}. Is it the right column?"
-            )
+        _check_items(len(items))
         categories = {}
         for name, vocabulary in self.categories.items():
             names, codes = _coded(_find(name, contents.attributes, "attribute"))
@@ -143,6 +146,7 @@ class Features:
 
     def check(self, contents: Contents) -> None:
         self._check_times(contents)
+        _check_lengths(contents)
         for name in self.values:
             _find(name, contents.values, "value")
         for name in self.attribute_names:
@@ -155,13 +159,26 @@ class Features:
         for name, vocabulary in self.categories.items():
             columns[repr(name)] = vocabulary, *_coded(_find(name, contents.attributes, "attribute"))
         for title, (vocabulary, names, codes) in columns.items():
-            if (unknown := (vocabulary.find(names) < 0)[codes]).any():
-                example = names[codes[unknown.argmax()]].as_py()
+            if (unknown := (vocabulary.find(names) < 0) * counts_of(codes, len(names))).any():
+                example = names[np.flatnonzero(unknown)[0]].as_py()
                 logger.warning(
                     "%d of %d %s values, such as %r, are new to the model.", unknown.sum(), len(codes), title, example
                 )
 
     def encode(self, contents: Contents) -> Encoded:
+        if len(contents.codes) <= piles.CHUNK:
+            return self._encode(contents)
+        _check_lengths(contents)
+        columns = [piles.Pile(contents.on_disk) for _ in range(5)]
+        for rows, part in contents.chunks():
+            data, stop = self._encode(part), None if rows.stop == len(contents.ids) else -1  # one closing boundary
+            pieces = data.tokens[:stop], data.levels[:stop], data.categories, data.trust, data.quantities
+            for pile, piece in zip(columns, pieces, strict=True):
+                pile.add(piece)
+        tokens, levels, *attributes = (pile.whole() for pile in columns)
+        return Encoded(tokens, levels, contents.offsets + np.arange(len(contents.offsets)), *attributes)
+
+    def _encode(self, contents: Contents) -> Encoded:
         rows = len(contents.offsets) - 1
         offsets = contents.offsets + np.arange(rows + 1)
         is_event = np.ones(offsets[-1] + 1, bool)
@@ -194,6 +211,25 @@ class Features:
         if len(contents.codes) < len(contents.items):
             return self.items.find(contents.items.take(contents.codes))
         return np.asarray(self.items.find(contents.items)[contents.codes])
+
+
+def _check_items(count: int) -> None:
+    if count > MAX_ITEMS:
+        raise InputError(f"There are {count:,} distinct items; the limit is {MAX_ITEMS:,}. Is it the right column?")
+
+
+def _check_lengths(contents: Contents) -> None:
+    if len(contents.codes) > MAX_LENGTH and (lengths := contents.lengths).max() > MAX_LENGTH:
+        raise InputError(
+            f"The sequence {contents.ids[lengths.argmax()].as_py()!r} has {lengths.max():,} events; the limit is "
+            f"{MAX_LENGTH:,}. Is it the right id column? To split it, give session_gap= (--session-gap)."
+        )
+
+
+def _sample(contents: Contents) -> Contents:
+    """Evenly spread sequences, with about as many events as a scale looks at."""
+    stride = len(contents.codes) // piles.CHUNK + 1
+    return contents if stride == 1 else contents.take(np.flatnonzero(contents.lengths)[::stride])
 
 
 def _find(name: str, columns: Mapping[str, T], what: str) -> T:

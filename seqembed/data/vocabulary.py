@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .arrays import Array
+from .piles import counts_of
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,12 @@ class Vocabulary:
     counts: Array
 
     def __post_init__(self) -> None:
-        if self.counts.shape != (len(self.names),):
-            raise ValueError("a vocabulary needs one count per name")
+        if (
+            self.counts.shape != (len(self.names),)
+            or not set(map(type, self.names)) <= {str}
+            or (self.counts < 0).any()
+        ):
+            raise ValueError("a vocabulary needs names of text, and a count for each")
 
     @classmethod
     def empty(cls) -> "Vocabulary":
@@ -55,7 +60,7 @@ class Vocabulary:
 
     def grown(self, names: pa.Array, codes: Array, limit: int | None = None) -> "Vocabulary":
         """With ``names[codes]`` counted too. New names follow by falling count, up to ``limit`` names in all."""
-        counts, found = np.bincount(codes, minlength=len(names)), self.find(names)
+        counts, found = counts_of(codes, len(names)), self.find(names)
         known = self.counts.copy()
         np.add.at(known, found[found >= 0], counts[found >= 0])
         new = pd.DataFrame({"name": names.to_pandas(), "count": counts})[(found < 0) & (counts > 0)]

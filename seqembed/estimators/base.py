@@ -44,9 +44,15 @@ class Estimator(BaseEstimator):
         """Write one file, atomically. `seqembed.load` reads it."""
         storage.write(path, self._stored())
 
+    def reading_options(self) -> dict[str, Any]:
+        """The keywords with which `Corpus.from_events` reads new tables as this model's were read."""
+        features = self._fitted().features_
+        known = {"categorical": list(features.categories), "attribute_columns": features.attribute_names}
+        return {"values": list(features.values)} | self.columns_ | known
+
     def _stored(self) -> State:
         check_is_fitted(self)
-        return {"settings": _settings(self), "columns": self.columns_, "state": self._state()}
+        return {"settings": settings_of(self), "columns": self.columns_, "state": self._state()}
 
     def _state(self) -> State:
         raise NotImplementedError
@@ -128,12 +134,12 @@ def restored(stored: State) -> Any:
     return estimator
 
 
-def _settings(estimator: Estimator) -> State:
+def settings_of(estimator: Estimator) -> State:
     params = estimator.get_params(deep=False)
     if "word2vec" in params:
         params["word2vec"] = store_choice(params["word2vec"], getattr(estimator, "wv", None))
     if params.get("encoder") is not None:
-        params["encoder"] = _settings(params["encoder"])
+        params["encoder"] = settings_of(params["encoder"])
     if isinstance(params.get("class_weight"), dict):  # JSON keys are text
         params["class_weight"] = list(params["class_weight"].items())
     if isinstance(params.get("window"), timedelta | np.timedelta64):

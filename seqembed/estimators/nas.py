@@ -28,6 +28,7 @@ from .base import Encoder, checked_weights, require_between, require_count, trai
 from .callbacks import for_keras
 from .live import LiveSession
 from .outliers.evidence import gather, surprise_table
+from .resuming import Folder, resuming
 from .word2vec import Vectors, item_vectors, supplied
 
 logger = logging.getLogger(__name__)
@@ -93,12 +94,16 @@ class NAS(Encoder):
         self.engine = engine
         self.verbose = verbose
 
-    def fit(self, corpus: Any, y: Any = None, *, callbacks: Sequence[Any] = ()) -> Self:
-        """Learn from a `Corpus` or token lists. ``callbacks`` are Keras's or gensim's; ``y`` is not used."""
+    def fit(self, corpus: Any, y: Any = None, *, callbacks: Sequence[Any] = (), checkpoint: Folder = None) -> Self:
+        """Learn from a `Corpus` or token lists. ``callbacks`` are Keras's or gensim's; ``y`` is not used.
+
+        Progress is saved in the folder ``checkpoint``, from which the same call goes on after an interruption.
+        """
         corpus = training_corpus(corpus)
         self._check()
         features = Features.fit(corpus.contents, event_numbers=self.preset != "paper")
-        return self._learn(corpus, features, callbacks, resume=False)
+        with resuming(checkpoint, self, corpus):
+            return self._learn(corpus, features, callbacks, resume=False)
 
     def partial_fit(self, corpus: Any, y: Any = None, *, callbacks: Sequence[Any] = ()) -> Self:
         """Go on training on more sequences. New items and attribute values join the model."""
@@ -109,7 +114,9 @@ class NAS(Encoder):
         return self._learn(corpus, self.features_.grown(corpus.contents), callbacks, resume=True)
 
     def fit_transform(self, corpus: Any, y: Any = None, **options: Any) -> Array:
-        return self.fit(corpus, **options)._documents[1].copy()
+        corpus = as_corpus(corpus)
+        vectors = self.fit(corpus, **options)._documents[1]
+        return vectors.copy() if len(vectors) else self._vectors(corpus)
 
     def transform(self, corpus: Any) -> Array:
         """A float32 row per sequence."""
@@ -179,7 +186,10 @@ class NAS(Encoder):
         """The fitted sequences' vectors by id. A repeated id gets ``#2``, ``#3`` and so on."""
         ids, vectors = self._fitted()._documents
         if not len(ids):
-            raise AttributeError("This model was saved without its sequences' vectors. Use save(path, dv=True).")
+            raise AttributeError(
+                "This model lacks its sequences' vectors: it was saved without dv=True, or fitted on a corpus file. "
+                "Use transform."
+            )
         repeats = occurrence(pd.factorize(ids)[0]).tolist()
         return Vectors.of(
             [f"{key}#{n + 1}" if n else key for key, n in zip(ids.tolist(), repeats, strict=True)], vectors
@@ -236,14 +246,16 @@ class NAS(Encoder):
     def _encode(self, corpus: Any) -> Encoded:
         return self._fitted().features_.encode(as_corpus(corpus).contents)
 
-    def _vectors(self, corpus: Corpus) -> Array:
-        data = self._encode(corpus)
-        return self._network.vectors(data, self._option("pooling"))
+    def _vectors(self, corpus: Corpus, pooling: str | None = None) -> Array:
+        features = self._fitted().features_
+        result = np.empty((len(corpus), self._width), np.float32)
+        for rows, part in corpus.contents.chunks():
+            result[rows] = self._network.vectors(features.encode(part), pooling or self._option("pooling"))
+        return result
 
     def _overall(self, corpus: Corpus) -> Array:
         """Without the last state, which would group sequences by how they happen to end."""
-        data = self._encode(corpus)
-        return self._network.vectors(data, "mean")
+        return self._vectors(corpus, "mean")
 
     def _architecture(self, features: Features, vectors: Array | None) -> Architecture:
         width = 0 if vectors is None else vectors.shape[1]
@@ -276,7 +288,7 @@ class NAS(Encoder):
         if resume:
             weights = self._carried_over(weights, shape, features)
 
-        def adopt(weights: Weights) -> NAS:
+        def adopt(weights: Weights) -> Any:
             self.features_, self.architecture_, self.weights_, self._pretrained = features, shape, weights, vectors
             self.columns_ = self.columns_ if resume else corpus.contents.columns
             self._width = shape.units
@@ -289,7 +301,9 @@ class NAS(Encoder):
             weights, self.history_ = trainer.fit(
                 weights, data, train, held_out, rng, report, for_keras(callbacks, adopt), counts
             )
-        documents = corpus.ids, adopt(weights)._network.vectors(data, self._option("pooling"))
+        if corpus.contents.on_disk:  # its vectors may not fit in memory either
+            return adopt(weights) if resume else adopt(weights)._without_documents()
+        documents: tuple[Array, Array] = corpus.ids, adopt(weights)._network.vectors(data, self._option("pooling"))
         self._documents = _merged(self._documents, documents) if resume else documents
         return self
 

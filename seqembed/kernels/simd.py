@@ -23,8 +23,15 @@ _FUSE = ("contract",)
 # 2 ** x on [-0.5, 0.5], highest power first; the relative error is about 1e-7.
 _EXP2 = np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef[::-1]
 
-kernel = njit(nogil=True, cache=True, error_model="numpy")
 helper = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiled on first use, and cached beside the package or else in the user's cache folder."""
+    try:
+        return njit(nogil=True, cache=True, error_model="numpy")(function)
+    except RuntimeError:  # neither may be written to, so each process compiles
+        return njit(nogil=True, error_model="numpy")(function)
 
 
 class _VectorType(types.Type):

@@ -6,24 +6,41 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-import numba
+from joblib import cpu_count
+
+from ..errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
+_chosen: list[int] = []
+
+
+def set_threads(count: int | None) -> None:
+    """How many threads the kernels and LightGBM use from now on. ``None`` restores the default."""
+    if count is not None and not (isinstance(count, int) and count >= 1):
+        raise InputError(f"The number of threads is a whole number from 1, or None; got {count!r}.")
+    _chosen[:] = [] if count is None else [count]
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or ``NUMBA_NUM_THREADS`` where that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    return _chosen[0] if _chosen else _default_count()
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def _default_count() -> int:
+    """Spark and joblib set the variables for their workers. Otherwise, the cores that affinity and cgroups allow."""
+    given = [int(text) for name in _VARIABLES if (text := os.environ.get(name, "")).isdecimal() and int(text)]
+    return given[0] if given else int(cpu_count())
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     """One pool per process: a forked child inherits no threads."""
-    return ThreadPoolExecutor(thread_count(), thread_name_prefix="seqembed")
+    return ThreadPoolExecutor(threads, thread_name_prefix="seqembed")
 
 
 def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     """Results in the order of the jobs. The calling thread takes the first."""
-    others = [_pool(os.getpid()).submit(work, job) for job in jobs[1:]]
+    others = [_pool(os.getpid(), thread_count()).submit(work, job) for job in jobs[1:]]
     return [work(job) for job in jobs[:1]] + [future.result() for future in others]

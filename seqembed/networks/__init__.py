@@ -1,7 +1,7 @@
 """The networks and their training loop. Nothing here knows of columns or vocabularies.
 
 A network is a dict of named arrays and functions over it that take an `Engine`, so the same lines run in NumPy
-for inference and in Keras for training. Only `training`, `stock`, `fused` and `export` import Keras.
+for inference and in Keras for training. Only `training`, `supervision`, `stock`, `fused` and `export` import Keras.
 """
 
 import os

@@ -94,7 +94,7 @@ class FineTuner:
         callbacks: Sequence[Any] = (),
     ) -> tuple[Weights, list[dict[str, float]]]:
         """``options`` holds ``epochs``, ``batch_size`` and ``learning_rate``, each of which may be "auto"."""
-        from .training import Schedule
+        from .supervision import Schedule
 
         head = self._head
         size, rate = options["batch_size"], options["learning_rate"]

@@ -10,6 +10,7 @@ import numpy as np
 from ..data.arrays import Array
 from ..data.batches import Batch, NextEventBatches, Noise
 from ..data.encoded import BOUNDARY, FIRST_ITEM, UNKNOWN, Encoded
+from ..data.piles import counts_of
 from ..kernels.lstm import BINS
 from ..progress import Report, silent
 from . import nas
@@ -31,22 +32,28 @@ class Settings:
     engine: str = "auto"
 
 
+def _chosen(data: Encoded, rows: Array) -> Iterator[tuple[Array, Array]]:
+    """Chunk by chunk, the tokens of these rows, and each one's place among the rows."""
+    places = np.full(len(data), -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    for span, part in data.chunks():
+        owners = np.repeat(places[span], part.lengths)
+        yield part.tokens[:-1][owners >= 0], owners[owners >= 0]
+
+
 def token_counts(data: Encoded, rows: Array, tokens: int) -> Array:
     """How often each token is a target in these rows."""
-    inside = np.zeros(len(data), bool)
-    inside[rows] = True
-    return np.bincount(data.tokens[:-1][np.repeat(inside, data.lengths)], minlength=tokens)
+    return np.asarray(sum(np.bincount(found, minlength=tokens) for found, _ in _chosen(data, rows)))
 
 
 def hold_out(data: Encoded, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Rows to train on and rows to stop by: a tenth, chosen so that every item stays in training."""
     rows = rng.permutation(rows)
-    part = data.take(rows)
-    first = np.full(int(part.tokens.max()) + 1, part.offsets[-1])
-    np.minimum.at(first, part.tokens, np.arange(len(part.tokens)))
-    novel = np.searchsorted(part.offsets, first, side="right") - 1
-    spare = np.setdiff1d(np.arange(len(rows)), novel)[::-1][: len(rows) // 10]
-    enough = np.searchsorted(np.cumsum(part.lengths[spare]), _MAX_HELD_OUT_STEPS)
+    first = np.full(int(data.tokens.max()) + 1, len(rows), np.int32)
+    for tokens, places in _chosen(data, rows):
+        np.minimum.at(first, tokens, places)
+    spare = np.flatnonzero(np.bincount(first, minlength=len(rows))[: len(rows)] == 0)[::-1][: len(rows) // 10]
+    enough = np.searchsorted(np.cumsum(data.lengths[rows[spare]]), _MAX_HELD_OUT_STEPS)
     spare = spare[: max(int(enough), _MIN_HELD_OUT)] if len(spare) >= _MIN_HELD_OUT else spare[:0]
     return np.sort(np.delete(rows, spare)), np.sort(rows[spare])
 
@@ -80,7 +87,7 @@ def first_weights(
         weights["output_numbers"] *= 0.3
     if shape.categories:
         weights["decoder_category_bias"][:] = np.log(
-            (np.bincount(data.categories.ravel(), minlength=shape.categories) + 0.5) / (len(data) + 1)
+            (counts_of(data.categories.ravel(), shape.categories) + 0.5) / (len(data) + 1)
         )
     return weights
 
@@ -119,7 +126,7 @@ class Pretrainer:
         known: Array | None = None,
     ) -> tuple[Weights, list[dict[str, float]]]:
         """Train, and finish with a gentle pass that includes the held-out rows. ``known`` counts earlier tokens."""
-        from .training import Schedule
+        from .supervision import Schedule
 
         shape, settings = self.shape, self.settings
         counts = token_counts(data, np.append(train, held_out), shape.tokens)

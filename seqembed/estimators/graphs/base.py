@@ -2,13 +2,13 @@
 
 import copy
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ...data.arrays import Array, spans
+from ...data.arrays import Array
 from ...data.contents import Contents
 from ...data.corpus import as_corpus
 from ...data.documents import single
@@ -16,12 +16,14 @@ from ...data.features import Features
 from ...networks.architecture import Shapes, Weights
 from ...progress import Report, progress
 from ..base import Encoder, checked_weights, require_between, require_count, training_corpus
+from ..resuming import Folder, resuming
 from ..storage import State
 from .reduction import checked_indices, nodes_of_items
 
 logger = logging.getLogger(__name__)
 _MOST_EVENTS, _MOST_SEQUENCES = 4_000_000, 100_000  # a larger corpus is sampled for training
 MAX_NODES = 2048
+CHUNK = 1 << 19, 1 << 15  # events and sequences to encode at once
 History = list[dict[str, float]]
 
 
@@ -31,15 +33,17 @@ class GraphEncoder(Encoder):
     max_nodes: int
     epochs: int | str
 
-    def fit(self, corpus: Any, y: Any = None) -> Self:
-        """Learn from a `Corpus` or token lists. ``y`` is not used."""
-        return self._fit(training_corpus(corpus).contents)
+    def fit(self, corpus: Any, y: Any = None, *, checkpoint: Folder = None) -> Self:
+        """Learn from a `Corpus` or token lists. ``y`` and ``checkpoint`` are as for `NAS`."""
+        corpus = training_corpus(corpus)
+        with resuming(checkpoint, self, corpus):
+            return self._fit(corpus.contents)
 
     def transform(self, corpus: Any) -> Array:
         """A float32 row per sequence."""
         contents = self._checked(corpus)
         result = np.empty((len(contents.ids), self._width), np.float32)
-        for rows, part in chunks(contents):
+        for rows, part in contents.chunks(*CHUNK):
             result[rows] = self._vectors(part)
         return result
 
@@ -120,8 +124,3 @@ class GraphEncoder(Encoder):
         self.features_, self._width = Features.from_dict(state["features"]), int(state["width"])
         self._item_nodes = checked_indices(state["nodes"], MAX_NODES).reshape(len(self.features_.items))
         self.weights_, self.history_ = checked_weights(state["weights"], self._shapes()), state["history"]
-
-
-def chunks(contents: Contents, most: int = 1 << 15) -> Iterator[tuple[slice, Contents]]:
-    for rows in spans(contents.offsets, 1 << 19, most):
-        yield rows, contents.take(np.arange(rows.start, rows.stop))

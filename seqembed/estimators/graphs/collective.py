@@ -18,6 +18,7 @@ from ...networks.graphs import collective, fitting
 from ...progress import Report
 from ..base import require_between, training_corpus
 from ..per_sequence import per_sequence
+from ..resuming import Folder, resuming
 from ..storage import State
 from .base import GraphEncoder, History
 
@@ -63,10 +64,11 @@ class CollectiveEncoder(GraphEncoder):
         self.max_nodes = max_nodes
         self.verbose = verbose
 
-    def fit(self, corpus: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(self, corpus: Any, y: Any = None, groups: Any = None, *, checkpoint: Folder = None) -> Self:
         """``groups`` names each sequence's region. A region's graphs are the sums of its sequences'."""
         corpus = training_corpus(corpus)
-        return self._fit(corpus.contents, *([] if groups is None else [_regions(corpus, groups)[0]]))
+        with resuming(checkpoint, self, corpus, groups):
+            return self._fit(corpus.contents, *([] if groups is None else [_regions(corpus, groups)[0]]))
 
     def region_vectors(self, corpus: Any, groups: Any) -> pd.DataFrame:
         """A row per region, in order of first appearance."""

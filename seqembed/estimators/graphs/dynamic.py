@@ -18,7 +18,7 @@ from ...networks.graphs.dynamic import PIECE
 from ...progress import Report
 from ..base import require_between, require_count
 from ..storage import State
-from .base import GraphEncoder, History, chunks
+from .base import CHUNK, GraphEncoder, History
 from .reduction import checked_indices, root_shares, widespread_edges
 
 _HIDDEN = 0.25  # the share of windows that training rebuilds from earlier ones alone
@@ -66,7 +66,7 @@ class DynamicEncoder(GraphEncoder):
     def window_vectors(self, corpus: Any) -> pd.DataFrame:
         """A row per window that holds events, indexed by ``id``, ``window`` and its first event's time or position."""
         contents, tables = self._checked(corpus), []
-        for _, part in [*chunks(contents)] or [(slice(0), contents)]:
+        for _, part in contents.chunks(*CHUNK):
             walks = Walks.by_window(*self._visited(part), self._window)
             firsts = np.searchsorted(walks.graphs, np.arange(len(walks.rows)))
             starts = firsts - part.offsets[walks.rows] if part.times is None else part.times[firsts].astype("M8[us]")
@@ -137,7 +137,8 @@ class DynamicEncoder(GraphEncoder):
         return super()._state() | own
 
     def _restore(self, state: State) -> None:
-        self._window, self._typical_seconds = Window(**state["window"]), state["typical_seconds"]
+        self._window = Window(**state["window"])
+        self._typical_seconds = None if state["features"]["gap"] is None else float(state["typical_seconds"])
         self._edges, self._has_gru = state["edges"], "gru_recurrent" in state["weights"]
         super()._restore(state)
         checked_indices(self._edges, self._size**2)

@@ -21,7 +21,7 @@ from ...networks.graphs import fitting, structured
 from ...progress import Report
 from ..base import require_between, require_count
 from ..storage import State
-from .base import GraphEncoder, History, chunks
+from .base import GraphEncoder, History
 from .reduction import checked_indices, root_shares, widespread_edges
 
 _DROPOUT = 0.2
@@ -67,8 +67,8 @@ class StructuredEncoder(GraphEncoder):
     def find_substructures(self, corpus: Any) -> pd.DataFrame:
         """What the exact search finds: a row per frequent node, and per edge of a frequent cycle."""
         contents, names = self._checked(corpus), np.array(self.nodes_, object)
-        tables = [pd.DataFrame(columns=["id", "kind", "source", "target", "share"])] * (not len(contents.ids))
-        for _, part in chunks(contents, 4096):
+        tables = []
+        for _, part in contents.chunks(rows=4096):
             nodes, cores = self._cores(part)
             rows, sources, targets = cells = np.nonzero(search(cores))
             columns = {
@@ -108,7 +108,7 @@ class StructuredEncoder(GraphEncoder):
         nodes = busiest(walks.visits)
         columns = core_columns(nodes, walks.size)
         whole = sparse.hstack([root_shares(walks.visits), root_shares(walks.frequencies)], "csr")
-        roots = whole[np.repeat(walks.rows, CORE**2), columns.ravel()].reshape(columns.shape)
+        roots = whole[np.repeat(walks.rows, CORE**2), columns.ravel()].reshape(columns.shape) if len(nodes) else 0
         return nodes, np.square(roots) * (columns >= 0)
 
     def _columns(self, walks: Walks) -> sparse.csr_array:

@@ -17,6 +17,7 @@ from ...errors import InputError, require_choice
 from ..base import Encoder, Estimator, require_between, require_count, restored, training_corpus
 from ..graphs.base import GraphEncoder
 from ..nas import NAS
+from ..resuming import Folder, resuming
 from ..storage import State
 from .calibration import Calibration
 from .evidence import SIGNS, Evidence, gather, surprise_table
@@ -65,9 +66,11 @@ class OutlierDetector(OutlierMixin, Estimator):
         self.n_neighbors = n_neighbors
         self.verbose = verbose
 
-    def fit(self, corpus: Any, y: Any = None) -> Self:
-        """Learn what is normal from a corpus that may hold outliers. ``y`` is not used."""
-        return self._fit(training_corpus(corpus))
+    def fit(self, corpus: Any, y: Any = None, *, checkpoint: Folder = None) -> Self:
+        """Learn what is normal from a corpus that may hold outliers. ``y`` and ``checkpoint`` are as for `NAS`."""
+        corpus = training_corpus(corpus)
+        with resuming(checkpoint, self, corpus):
+            return self._fit(corpus)
 
     def _fit(self, corpus: Corpus, trained: NAS | None = None) -> Self:
         """A ``trained`` network scores every fold, though it may have seen the rows."""
@@ -227,5 +230,6 @@ def _identities(features: Features, encoder: Encoder, corpus: Corpus) -> Encoded
     contents, data = corpus.contents, features.encode(corpus.contents)
     if getattr(encoder, "views", None) is None or features.gap is None or contents.times is None:
         return data
-    starts = np.where(contents.lengths > 0, np.append(contents.times, 0)[contents.offsets[:-1]], 0)
+    starts = np.zeros(len(data), np.int64)
+    starts[contents.lengths > 0] = contents.times[contents.offsets[:-1][contents.lengths > 0]]
     return replace(data, quantities=(starts[:, None] // 900_000_000 % (7 * 96)).astype(np.float32))

@@ -36,9 +36,13 @@ class Folds:
 
 def row_keys(data: Encoded) -> Array:
     """Levels are rounded, so that another machine's last bit gives the same key."""
-    return replace(data, levels=np.rint(data.levels * 16), quantities=np.rint(data.quantities * 16)).fingerprints()
+    parts = (
+        replace(part, levels=np.rint(part.levels * 16), quantities=np.rint(part.quantities * 16))
+        for _, part in data.chunks()
+    )
+    return np.concatenate([part.fingerprints() for part in parts])
 
 
 def _patterns(data: Encoded) -> Array:
     bare = {name: getattr(data, name)[:, :0] for name in ("levels", "categories", "quantities")}
-    return replace(data, **bare).fingerprints()
+    return np.concatenate([part.fingerprints() for _, part in replace(data, **bare).chunks()])

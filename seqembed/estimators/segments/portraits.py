@@ -45,7 +45,7 @@ def portraits(corpus: Corpus, labels: Array, vectors: Array) -> pd.DataFrame:
 
 
 def _telling(counts: sparse.csr_array, members: Array, name: Callable[[int], str]) -> list[list[Trait]]:
-    """Per segment, the columns that most exceed, in it, their share elsewhere; then, if there is room, those it lacks."""
+    """Per segment, the columns that are far commoner in it than elsewhere; then, if there is room, far rarer."""
     present = (counts > 0).astype(np.float32)
     totals, result = present.sum(axis=0), []
     for mask in members:

@@ -11,6 +11,7 @@ from ...data.corpus import as_corpus
 from ...errors import InputError
 from ..base import Encoder, KeepsEncoder, require_count, restored, training_corpus
 from ..nas import NAS
+from ..resuming import Folder
 from ..storage import State
 from .clusters import Clusters
 from .portraits import portraits
@@ -45,14 +46,14 @@ class Segmenter(ClusterMixin, KeepsEncoder):
         self.seed = seed
         self.verbose = verbose
 
-    def fit(self, corpus: Any, y: Any = None) -> Self:
+    def fit(self, corpus: Any, y: Any = None, *, checkpoint: Folder = None) -> Self:
         corpus = training_corpus(corpus)
         require_count("n_segments", self.n_segments, auto=True)
         if not isinstance(self.encoder, Encoder | None):
             raise InputError(f"encoder must be a NAS, a graph encoder or None; got {self.encoder!r:.80}.")
         encoder = NAS(seed=self.seed) if self.encoder is None else copy.copy(self.encoder)
         if not encoder.__sklearn_is_fitted__():
-            encoder = clone(encoder).set_params(verbose=self.verbose).fit(corpus)
+            encoder = clone(encoder).set_params(verbose=self.verbose).fit(corpus, checkpoint=checkpoint)
         vectors = encoder._overall(corpus)
         self._clusters = Clusters.fit(vectors, self.n_segments, self.seed)
         self.encoder_ = encoder._without_documents() if isinstance(encoder, NAS) else encoder
@@ -71,7 +72,8 @@ class Segmenter(ClusterMixin, KeepsEncoder):
         """A row per segment that these sequences fall in, with what sets it apart from the others.
 
         ``items``, ``transitions`` and ``attributes`` are lists of (name, its share of the segment's sequences, its
-        share of the others). ``typical_id`` and ``typical_events`` are of a member near the centre that has the telling items.
+        share of the others).
+        ``typical_id`` and ``typical_events`` are of a central member with the telling items.
         """
         corpus = as_corpus(corpus)
         vectors = self._fitted().encoder_._overall(corpus)

@@ -26,6 +26,7 @@ from ...progress import progress
 from ..base import KeepsEncoder, checked_weights, require_between, require_count, training_corpus
 from ..nas import NAS
 from ..per_sequence import per_sequence
+from ..resuming import Folder, resuming
 from ..storage import State
 from ..word2vec import supplied
 from . import attribution
@@ -84,6 +85,7 @@ class SupervisedModel(KeepsEncoder):
         *,
         sample_weight: Any = None,
         callbacks: Sequence[Any] = (),
+        checkpoint: Folder = None,
     ) -> Self:
         """Pretrain on all sequences, and learn from those whose ``y`` is not missing.
 
@@ -95,6 +97,7 @@ class SupervisedModel(KeepsEncoder):
             a pair ``(corpus, y)``, or a time from which on rows are held out.
         sample_weight : a weight per sequence.
         callbacks : Keras's, for each network's fine-tuning.
+        checkpoint : as for `NAS`.
         """
         self._check()
         name = str(getattr(y, "name", None) or "")
@@ -105,7 +108,8 @@ class SupervisedModel(KeepsEncoder):
                 f"The encoder was fitted on the label's column, {name!r}. Fit it again without that column."
             )
         fitted = copy.copy(self)  # so that a failed fit leaves this one as it was
-        fitted._fit(corpus, y, groups, validation, sample_weight, callbacks)
+        with resuming(checkpoint, self, corpus, y, groups, validation, sample_weight):
+            fitted._fit(corpus, y, groups, validation, sample_weight, callbacks)
         self.__dict__.update(vars(fitted))
         return self
 

@@ -29,7 +29,8 @@ def fit(
 ) -> tuple[Weights, list[dict[str, float]]]:
     """``make_batch`` takes up to ``size`` positions among ``count`` examples."""
     from ..stock import KerasOps  # imports TensorFlow, which takes seconds
-    from ..training import Schedule, Trainer
+    from ..supervision import Schedule
+    from ..training import Trainer
 
     steps = -(-count // size)
     if epochs == "auto":
