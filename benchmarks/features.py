@@ -39,16 +39,14 @@ SHAPES = {  # sequences, items, mean length, attributes
     "200-attributes": (5_000, 300, 18, 200),
 }
 HEADS, GRAPHS = ("nas", "textcnn", "bilstm"), ("collective", "dynamic", "structured")
+FINETUNE = "finetune DATA --labels labels.csv --model nas --no-ensemble --epochs 1"
 COMMANDS = {
     "read": "pack DATA -o all.corpus",
     "fit": "fit DATA --epochs 1 -o cli.nas",
     "embed": "embed DATA --model nas -o vectors.parquet",
     "outliers": "outliers DATA --model nas -o scores.csv",
     "explain": "outliers DATA --model detector -o scores.csv",
-    **{
-        f"head {head}": f"finetune DATA --labels labels.csv --model nas --head {head} --no-ensemble --epochs 1 -o cli.head"
-        for head in HEADS
-    },
+    **{f"head {head}": f"{FINETUNE} --head {head} -o cli.head" for head in HEADS},
     "predict": "predict DATA --model classifier -o predictions.csv",
     **{name: f"fit DATA --encoder {name} -o cli.graph" for name in GRAPHS},
     "report": "report DATA --model detector -o report.html",

@@ -17,7 +17,7 @@ from sklearn.base import clone
 
 import seqembed as se
 from seqembed.estimators import storage
-from seqembed.networks import checkpoints
+from seqembed.networks import checkpoints, pretraining
 
 
 @pytest.fixture
@@ -27,17 +27,18 @@ def steps(monkeypatch):
 
     traced = fused.traced_step
 
-    def counted(model, next_batch, example):
+    def counted(model, next_batch, *options):
         def fetch():
             counted.count += 1
             if counted.count in counted.interrupted:
                 os.kill(os.getpid(), signal.SIGINT)
             return next_batch()
 
-        return traced(model, fetch, example)
+        return traced(model, fetch, *options)
 
     counted.count, counted.interrupted = 0, ()
     monkeypatch.setattr(fused, "traced_step", counted)
+    monkeypatch.setattr(pretraining, "_spare", {})
     return counted
 
 

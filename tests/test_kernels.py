@@ -7,12 +7,15 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
+from scipy.special import logsumexp, softmax
 
+import seqembed as se
 from seqembed.data.batches import Rivals
 from seqembed.kernels import simd
 from seqembed.kernels.lstm import BINS
-from seqembed.kernels.matmul import add_outer_products, add_product
+from seqembed.kernels.matmul import add_outer_products, add_product, product
 from seqembed.kernels.next_event import Output
+from seqembed.kernels.normalisers import Softmax
 from seqembed.kernels.recurrence import Recording, Recurrence, deal
 from seqembed.networks.engine import Folded, kernel_loss, packed
 from seqembed.networks.stock import StockEngine, grid
@@ -135,10 +138,10 @@ def test_states_and_their_gradients_match_keras(case):
     upstream = np.random.default_rng(0).normal(size=(case[1], 4, case[0])).astype(np.float32)
     with tf.GradientTape() as tape:
         tape.watch(weights)
-        states, last, cell = StockEngine(case[0]).states(
-            Folded(*weights), {n: tf.constant(a) for n, a in batch.items()}
-        )
         mask = grid(batch["lengths"])[1][:, :, None]
+        states, last, cell = StockEngine(case[0]).states(
+            Folded(*weights), {n: tf.constant(a) for n, a in batch.items()}, mask[:, :, 0]
+        )
         pools = keras.ops.sum(tf.where(mask, states, 0), 1), keras.ops.max(tf.where(mask, states, -1), 1)
         expected = tf.stack([last, cell, *pools], axis=1)
     recurrence = Recurrence(lstm.items, lstm.numbers, lstm.recurrent)
@@ -160,3 +163,32 @@ def test_sampled_rivals_estimate_the_softmax_sum_without_bias():
     assert all(len(set(drawn)) == 100 for drawn, _ in draws)
     estimate = np.mean([(weights[drawn] * np.exp(correction)).sum() for drawn, correction in draws])
     assert estimate == pytest.approx(weights.sum(), rel=0.01)
+
+
+@pytest.mark.parametrize(("rows", "tokens", "units"), [(1, 3, 5), (200, 257, 16), (97, 3000, 70), (0, 16, 16)])
+def test_softmax_moments_are_scipys(rows, tokens, units):
+    rng = np.random.default_rng(0)
+    hidden, items = (rng.normal(size=(count, units)).astype(np.float32) for count in (rows, tokens))
+    bias = rng.normal(0, 40, tokens).astype(np.float32)
+    logits = hidden.astype(np.float64) @ items.T + bias
+    normalisers, means = Softmax(items, bias).moments(hidden)
+    np.testing.assert_allclose(normalisers, logsumexp(logits, axis=1), rtol=1e-5)
+    np.testing.assert_allclose(means, (softmax(logits, axis=1) * logits).sum(axis=1), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(3, 4, 5), (1001, 37, 50), (7, 3000, 16)])
+def test_the_threaded_product_is_numpys(rows, depth, columns):
+    left, right = (
+        np.random.default_rng(0).normal(size=shape).astype("f4") for shape in [(depth, rows), (depth, columns)]
+    )
+    np.testing.assert_allclose(product(left.T, right), left.T.astype(float) @ right, atol=2e-5 * depth)
+
+
+def test_the_number_of_threads_can_be_set():
+    try:
+        se.set_threads(3)
+        assert len(deal(np.full(30, 100))) == 3
+    finally:
+        se.set_threads(None)
+    with pytest.raises(se.InputError, match="whole number"):
+        se.set_threads(0)

@@ -76,7 +76,9 @@ def test_supplied_vectors_are_saved(plain_nas, sentences, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "method"),
-    [("nas", "transform"), ("detector", "score_samples"), ("classifier", "predict_proba"), ("regressor", "predict")],
+    [("nas", "transform"), ("detector", "score_samples"), ("classifier", "predict_proba"), ("regressor", "predict")]
+    + [(name, "transform") for name in ("collective", "dynamic", "structured")]
+    + [("graph_detector", "score_samples"), ("segmenter", "predict")],
 )
 def test_files_of_format_1_open_and_give_what_they_gave(name, method):
     """Never write these files again: they stand for users' models. They were fitted on synthetic sessions."""

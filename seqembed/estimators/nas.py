@@ -263,12 +263,9 @@ class NAS(Encoder):
             int(self.vector_size), width, *features.sizes, self.attribute_layers, self.preset == "paper"
         )
 
-    def _pretrainer(self, shape: Architecture) -> Pretrainer:
+    def _settings(self) -> Settings:
         options = {name: self._option(name) for name in ("epochs", "batch_size", "dropout", "negatives")}
-        return Pretrainer(
-            shape,
-            Settings(**options, learning_rate=self.learning_rate, freeze_items=self.freeze_items, engine=self.engine),
-        )
+        return Settings(**options, learning_rate=self.learning_rate, freeze_items=self.freeze_items, engine=self.engine)
 
     def _split(self, data: Encoded, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         return hold_out(data, rows, rng) if self._option("epochs") == "auto" else (rows, rows[:0])
@@ -295,8 +292,7 @@ class NAS(Encoder):
             self._forget_derived()
             return self
 
-        with progress("NAS", self.verbose) as report:
-            trainer = self._pretrainer(shape)
+        with progress("NAS", self.verbose) as report, Pretrainer.borrowed(shape, self._settings()) as trainer:
             counts = np.append(np.zeros(FIRST_ITEM, int), self.features_.items.counts) if resume else None
             weights, self.history_ = trainer.fit(
                 weights, data, train, held_out, rng, report, for_keras(callbacks, adopt), counts

@@ -6,11 +6,16 @@ starts no threads, and gives each row the same result whatever rows stand beside
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .simd import FLOATS, LANES, Floats, address, broadcast, helper, multiply_add
+from .simd import FLOATS, LANES, Floats, address, broadcast, helper, kernel, laid_out, multiply_add, whole_vectors
+from .threads import by_rows
+
+_SMALL = 200_000  # multiplications, below which BLAS starts no threads
+_ROWS = 96
 
 
 def _block(height: int, transposed: bool) -> Any:
@@ -77,3 +82,19 @@ def add_outer_products(out: Floats, left: Floats, right: Floats, rows: int, colu
                 _six_transposed(out, left, right, row, first, first, column, depth)
             for row in range(sixes, len(out), 4):
                 _four_transposed(out, left, right, row, first, first, column, depth)
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    """``left @ right`` on the kernels' threads. BLAS's own would go on spinning, on the next kernel's cores."""
+    if not isinstance(left, np.ndarray) or left.size * right.shape[1] < _SMALL or left.dtype != np.float32:
+        return left @ right
+    columns = whole_vectors(right.shape[1])
+    left, wide, out = np.require(left, None, ["C", "W"]), laid_out(right), np.zeros((len(left), columns), np.float32)
+    by_rows(lambda rows: _product(out[rows], left[rows], wide), len(left), right.size // 30)
+    return out[:, : right.shape[1]]
+
+
+@kernel
+def _product(out: Floats, left: Floats, right: Floats) -> None:
+    for first in range(0, len(out), _ROWS):
+        add_product(out, left, right, first, min(first + _ROWS, len(out)), out.shape[1])

@@ -44,3 +44,9 @@ def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Resu
     """Results in the order of the jobs. The calling thread takes the first."""
     others = [_pool(os.getpid(), thread_count()).submit(work, job) for job in jobs[1:]]
     return [work(job) for job in jobs[:1]] + [future.result() for future in others]
+
+
+def by_rows(work: Callable[[slice], None], rows: int, nanoseconds: int) -> None:
+    """Equal shares of the rows, each of which takes about so long, for as many threads as are worth waking."""
+    threads = min(thread_count(), 1 + rows * nanoseconds // 100_000)
+    in_parallel(work, [slice(rows * at // threads, rows * (at + 1) // threads) for at in range(threads)])

@@ -2,6 +2,7 @@
 
 A network is a dict of named arrays and functions over it that take an `Engine`, so the same lines run in NumPy
 for inference and in Keras for training. Only `training`, `supervision`, `stock`, `fused` and `export` import Keras.
+A NumPy constant meets a tensor only through `ops`, since on a GPU the operators cannot mix the two.
 """
 
 import os

@@ -9,6 +9,7 @@ import scipy.special
 from ..data.arrays import Array, offsets_of
 from ..kernels import convolution, next_event
 from ..kernels.lstm import Steps
+from ..kernels.matmul import product
 from ..kernels.recurrence import Recurrence
 
 Tensor = Any
@@ -84,8 +85,18 @@ def kernel_loss(lstm: Folded, sigmoid_candidate: bool, output: next_event.Output
     return [np.asarray(loss, np.float32), *gates, first_hidden, *layer]
 
 
+class _NumpyOps:
+    matmul = staticmethod(product)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(np, name)
+
+
+NUMPY: Any = _NumpyOps()
+
+
 class NumpyEngine:
-    ops: Any = np
+    ops: Any = NUMPY
 
     def sigmoid(self, x: Tensor) -> Tensor:
         return scipy.special.expit(x)
@@ -94,7 +105,7 @@ class NumpyEngine:
         return np.maximum(x, 0)
 
     def dense(self, x: Tensor, kernel: Tensor) -> Tensor:
-        return x @ kernel
+        return product(x, kernel)
 
     def next_event_loss(
         self, lstm: Folded, sigmoid_candidate: bool, output: next_event.Output, batch: Tensors

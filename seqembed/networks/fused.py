@@ -91,10 +91,13 @@ class FusedEngine(KerasOps):
         return loss(*map(keras.ops.convert_to_tensor, (*lstm, *output)))
 
 
-def traced_step(model: keras.Model, next_batch: Callable[[], Batch], example: Batch) -> Callable[[], Tensor]:
-    """One update as a graph that fetches its own batch and runs on the calling thread.
+def traced_step(
+    model: keras.Model, next_batch: Callable[[], Batch], example: Batch, threaded: bool
+) -> Callable[[], Tensor]:
+    """One update as a graph that fetches its own batch and, unless ``threaded``, runs on the calling thread.
 
-    A step takes a few milliseconds. Keras's data iterator and TensorFlow's thread hand-overs would double that.
+    A step takes a few milliseconds. Keras's data iterator would double that, and so would TensorFlow's thread
+    hand-overs around a kernel that has threads of its own.
     """
 
     def fetch() -> list[Any]:
@@ -110,7 +113,7 @@ def traced_step(model: keras.Model, next_batch: Callable[[], Batch], example: Ba
         model.optimizer.apply(tape.gradient(loss, [variable.value for variable in model.trainable_variables]))
         return loss
 
-    executor = "" if tf.config.get_visible_devices("GPU") else "SINGLE_THREADED_EXECUTOR"
+    executor = "" if threaded or tf.config.get_visible_devices("GPU") else "SINGLE_THREADED_EXECUTOR"
     with tf.experimental.function_executor_type(executor):
         graph = tf.function(step, autograph=False).get_concrete_function()
 

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from ..data.arrays import Array, spans
-from ..data.encoded import Encoded
+from ..data.encoded import UNKNOWN, Encoded
 from ..kernels.lstm import BINS, HIDDEN
+from ..kernels.normalisers import Softmax
 from ..kernels.recurrence import NO_OUTPUTS, Recurrence
 from . import nas
 from .architecture import Architecture, Weights
-from .engine import packed
+from .engine import NUMPY, packed
 
 POOLINGS = ("mean+last", "mean", "cell")
+_NUMBER_STEPS = 2048  # whose distributions are in cache at once
 
 
 class Network:
@@ -31,7 +32,7 @@ class Network:
         if not self.shape.has_attributes:
             return None
         inputs = {"categories": data.categories, "trust": data.trust, "quantities": data.quantities}
-        return np.asarray(nas.attribute_code(np, self.shape, self.weights, inputs))
+        return np.asarray(nas.attribute_code(NUMPY, self.shape, self.weights, inputs))
 
     @cached_property
     def digest(self) -> str:
@@ -45,7 +46,7 @@ class Network:
         """(sequences, 4, units) after each one's last event: see `kernels.lstm.HIDDEN` and its kin."""
         lengths = data.lengths
         code = self.code(data) if attributes else None
-        context, first_hidden = nas.conditioning(np, self.shape, self.weights, code, lengths)
+        context, first_hidden = nas.conditioning(NUMPY, self.shape, self.weights, code, lengths)
         state = self._recurrence.start(first_hidden)
         self._recurrence.advance(packed(data.tokens, data.levels, lengths), context, state, outputs)
         return self._recurrence.blocks(state)
@@ -53,7 +54,7 @@ class Network:
     def extended(self, states: Array, code: Array | None, tokens: Array, levels: Array) -> Array:
         """One sequence's state after some more events."""
         lengths = np.array([len(tokens)])
-        context, first_hidden = nas.conditioning(np, self.shape, self.weights, code, lengths)
+        context, first_hidden = nas.conditioning(NUMPY, self.shape, self.weights, code, lengths)
         state = self._recurrence.start(first_hidden)
         self._recurrence.blocks(state)[:] = states
         self._recurrence.advance(packed(tokens, levels, lengths), context, state)
@@ -90,7 +91,7 @@ class Network:
 
         Tokens before ``first`` are ruled out, and have no column.
         """
-        block = max(16, (1 << 19) // self.shape.tokens)
+        block = max(64, (1 << 19) // self.shape.tokens)
         for start in range(0, len(hidden), block):
             rows = slice(start, min(start + block, len(hidden)))
             logits = hidden[rows] @ self.output.items[first:].T
@@ -99,12 +100,20 @@ class Network:
             logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
             yield rows, logits
 
+    @cached_property
+    def _softmax(self) -> Softmax:
+        return Softmax(self.output.items, self.output.item_bias)
+
+    def token_figures(self, hidden: Array, targets: Array) -> tuple[Array, Array, Array]:
+        """Per hidden state: the surprise at its target, the entropy, and the chance of the unknown token."""
+        (normalisers, means), (items, bias) = self._softmax.moments(hidden), self.output[:2]
+        surprise = normalisers - np.einsum("ij,ij->i", hidden, items[targets]) - bias[targets]
+        unknown = np.exp(np.einsum("ij,j->i", hidden, items[UNKNOWN]) + bias[UNKNOWN] - normalisers)
+        return np.maximum(surprise, 0), normalisers - means, unknown
+
     def token_surprise(self, data: Encoded, hidden: Array) -> Array:
         """Per step, the negative log-probability of the token that follows."""
-        result = np.empty(len(hidden), np.float32)
-        for steps, logs in self.item_log_probabilities(hidden):
-            result[steps] = -logs[np.arange(len(logs)), data.tokens[1:][steps]]
-        return result
+        return self.token_figures(hidden, data.tokens[1:])[0]
 
     def mean_surprise(self, data: Encoded) -> float:
         parts = (data.take(rows) for rows in spans(data.offsets, 1 << 17, 1 << 14))
@@ -112,15 +121,29 @@ class Network:
         return float(total / data.offsets[-1])
 
     def number_probabilities(self, hidden: Array, next_tokens: Array) -> Array:
-        """(steps, numeric columns, BINS): the distribution of each number's nearest knot, given the next token."""
-        logits = hidden @ self.output.numbers + self.output.number_bias[next_tokens]
-        return np.asarray(softmax(logits.reshape(len(hidden), self.shape.numbers, BINS), axis=2))
+        """(BINS, numeric columns, steps): the distribution of each number's nearest knot, given the next token.
+
+        With the steps last, every sum over the knots is a sum of whole rows.
+        """
+        logits = NUMPY.matmul(self.output.numbers.T, hidden.T) + self.output.number_bias[next_tokens].T
+        chances = logits.reshape(self.shape.numbers, BINS, len(hidden)).swapaxes(0, 1)
+        chances -= chances.max(axis=0)
+        np.exp(chances, out=chances)
+        chances /= chances.sum(axis=0)
+        return np.asarray(chances)
 
     def number_surprise(self, data: Encoded, hidden: Array) -> tuple[Array, Array]:
         """Per step and numeric column, minus the logs of the next number's probability and of its two-sided tail."""
-        chances = self.number_probabilities(hidden, data.tokens[1:])
-        classes = np.rint(data.levels[1:]).astype(int)[:, :, None]
-        own = np.take_along_axis(chances, classes, axis=2)[:, :, 0] + 1e-20
-        below, above = ((chances * side(np.arange(BINS), classes)).sum(axis=2) for side in (np.less, np.greater))
-        missing = np.where(classes[:, :, 0] > 0, 0, np.nan)
-        return missing - np.log(own), missing - np.log(2 * np.minimum(below, above) + own)
+        classes = np.rint(data.levels[1:]).astype(np.int8).T
+        own, tail, knots = (
+            np.empty(classes.shape),
+            np.empty(classes.shape),
+            np.arange(BINS, dtype=np.int8)[:, None, None],
+        )
+        for start in range(0, len(hidden) * bool(self.shape.numbers), _NUMBER_STEPS):
+            steps = slice(start, start + _NUMBER_STEPS)
+            chances, seen = self.number_probabilities(hidden[steps], data.tokens[1:][steps]), classes[:, steps]
+            own[:, steps] = np.take_along_axis(chances, seen[None], axis=0)[0] + 1e-20
+            tail[:, steps] = np.minimum(*((chances * side(knots, seen)).sum(axis=0) for side in (np.less, np.greater)))
+        missing = np.where(classes > 0, 0, np.nan)
+        return (missing - np.log(own)).T, (missing - np.log(2 * tail + own)).T

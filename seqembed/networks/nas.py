@@ -16,7 +16,7 @@ def thermometer(ops: Any, levels: Tensor) -> Tensor:
     Neighbouring knots share most of their weights, so what is learnt at one carries over to the next.
     """
     knots = np.arange(BINS * levels.shape[-1], dtype=np.float32) % BINS
-    return (ops.clip(ops.repeat(levels, BINS, axis=-1) - knots, 0, 1) - 0.5) * 0.3
+    return (ops.clip(ops.subtract(ops.repeat(levels, BINS, axis=-1), knots), 0, 1) - 0.5) * 0.3
 
 
 _KNOTS = thermometer(np, np.arange(BINS, dtype=np.float32)[:, None])
@@ -65,7 +65,7 @@ def conditioning(
 ) -> tuple[Tensor, Tensor]:
     """What is added to the gates at every step, and the first hidden state."""
     bias = ops.reshape(w[f"{name}_bias"], (1, -1))
-    zeros = ops.zeros_like(lengths, dtype="float32")[:, None] * np.zeros(shape.units, np.float32)
+    zeros = ops.multiply(ops.zeros_like(lengths, dtype="float32")[:, None], np.zeros(shape.units, np.float32))
     if code is None:
         return bias, zeros
     return (bias, code) if shape.paper else (bias + ops.matmul(code, w[f"{name}_code"]), zeros)

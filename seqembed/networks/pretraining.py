@@ -1,6 +1,8 @@
 """Fit a NAS network to predict the next event."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
@@ -19,6 +21,8 @@ from .engine import NumpyEngine, Tensor, Tensors, batch_view
 
 _MIN_HELD_OUT, _MAX_HELD_OUT_STEPS = 5, 40_000
 _MIN_STEPS, _MAX_EPOCHS = 25, 60
+_MOST_KEPT_WEIGHTS = 2_000_000
+_spare: dict[tuple[Any, ...], "Pretrainer"] = {}
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,18 @@ class Pretrainer:
         }
         frozen = ["items"] * settings.freeze_items
         self.trainer = Trainer(shape.shapes(), objective, sources, frozen, 0.0 if shape.paper else None)
+
+    @classmethod
+    @contextmanager
+    def borrowed(cls, shape: Architecture, settings: Settings) -> Iterator["Pretrainer"]:
+        """Tracing takes a second. So the last small trainer is kept, for the next fold or candidate of its shape."""
+        key = shape, settings.engine, settings.freeze_items, shape.tokens > settings.negatives
+        trainer = _spare.pop(key, None) or cls(shape, settings)
+        trainer.settings = settings
+        yield trainer
+        if sum(map(math.prod, shape.shapes().values())) <= _MOST_KEPT_WEIGHTS:
+            _spare.clear()
+            _spare[key] = trainer
 
     def fit(
         self,

@@ -68,7 +68,7 @@ def _looked_up(items: Tensor, numbers: Tensor, batch: Tensors) -> Tensor:
     """Each step's row of the item table, plus its numbers' interpolated rows."""
     rows = ops.take(items, batch["tokens"], axis=0)
     if columns := batch["levels"].shape[1]:
-        shares = ops.relu(1 - ops.abs(batch["levels"][:, :, None] - np.arange(BINS, dtype=np.float32)))
+        shares = ops.relu(1 - ops.abs(batch["levels"][:, :, None] - ops.arange(BINS, dtype="float32")))
         rows = rows + ops.matmul(ops.reshape(shares, (-1, columns * BINS)), numbers)
     return rows
 
@@ -84,11 +84,14 @@ class StockEngine(KerasOps):
         self._layer.build((None, None, (3 if gru else 4) * units))
 
     def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
-        states, last, cell = self.states(lstm, batch)
-        mask = grid(batch["lengths"])[1][:, :, None]
-        return ops.stack(
-            [last, cell, ops.sum(ops.where(mask, states, 0.0), 1), ops.max(ops.where(mask, states, -1.0), 1)], 1
+        """The cell's block is left at zero: no head reads it."""
+        states, mask = self.states(lstm, batch)[0], grid(batch["lengths"])[1][:, :, None]
+        ends = ops.cast(batch["lengths"], "int32")[:, None, None] - 1
+        last = ops.sum(
+            ops.where(ops.arange(ops.shape(states)[1], dtype="int32")[None, :, None] == ends, states, 0.0), 1
         )
+        pools = ops.sum(ops.where(mask, states, 0.0), 1), ops.max(ops.where(mask, states, -1.0), 1)
+        return ops.stack([last, ops.zeros_like(last), *pools], 1)
 
     def convolve(self, items: Tensor, numbers: Tensor, widths: tuple[int, ...], batch: Tensors) -> Tensor:
         blocks = ops.split(_looked_up(items, numbers, batch), sum(widths), axis=1)
@@ -100,9 +103,12 @@ class StockEngine(KerasOps):
             branches[branch] += ops.where(inside[:, None], ops.take(block, sources, axis=0), 0.0)
         return ops.concatenate(branches, axis=1)
 
-    def states(self, lstm: Folded, batch: Tensors) -> tuple[Tensor, Tensor, Tensor]:
-        """Every hidden state, padded on the right as cuDNN needs; the last hidden state; and the last cell state."""
-        positions, mask = grid(batch["lengths"])
+    def states(self, lstm: Folded, batch: Tensors, mask: Tensor = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Every hidden state, padded on the right; and, if there is a ``mask``, the last hidden and cell states.
+
+        Padding cannot reach the steps before it, so training gives no mask, with which some backends lose cuDNN.
+        """
+        positions = grid(batch["lengths"])[0]
         width = lstm.recurrent.shape[1]
         gates = ops.take(_looked_up(lstm.items, lstm.numbers, batch), positions, axis=0) + lstm.context[:, None, :]
         # The input projection is already applied, so the layer's own is the identity.

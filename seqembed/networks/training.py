@@ -39,10 +39,11 @@ class Trainer(keras.Model):
     """Minimises ``objective(weights, batch)``. One trainer fits many sets of weights, and is traced only once.
 
     ``row_sources`` names the tables of which the objective sees only the rows that the batch lists.
-    The optimiser is Adam or, given a ``momentum``, SGD.
+    The optimiser is Adam or, given a ``momentum``, SGD. ``threaded`` suits an objective that calls no kernel.
     """
 
     train_function: Any
+    _batches: Iterator[Batch]
 
     def __init__(
         self,
@@ -51,9 +52,10 @@ class Trainer(keras.Model):
         row_sources: Mapping[str, str],
         frozen: Sequence[str] = (),
         momentum: float | None = None,
+        threaded: bool = False,
     ) -> None:
         super().__init__(autocast=False, dtype="float32")
-        self._objective, self._row_sources = objective, tuple(row_sources.items())
+        self._objective, self._row_sources, self._threaded = objective, tuple(row_sources.items()), threaded
         self._named = {
             name: self.add_weight(shape=shape, initializer="zeros", name=name, trainable=name not in frozen)
             for name, shape in shapes.items()
@@ -111,7 +113,7 @@ class Trainer(keras.Model):
             first, self._done = next(batches), iter(position.losses.copy())
             self._batches, source = chain([first], batches), tf.data.Dataset.range(1).repeat()
             if self.train_function is None:
-                step = fused.traced_step(self, lambda: next(self._batches), first)
+                step = fused.traced_step(self, lambda: next(self._batches), first, self._threaded)
                 self.train_function = lambda _: {
                     "loss": float(step()) if (old := next(self._done, None)) is None else old
                 }
@@ -125,4 +127,5 @@ class Trainer(keras.Model):
                 verbose=0,
                 callbacks=[supervisor, *callbacks],
             )
+        self._batches = iter(())  # let go of the data
         return position.history

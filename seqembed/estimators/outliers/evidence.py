@@ -33,13 +33,8 @@ class Evidence:
     @cached_property
     def _items(self) -> tuple[Array, Array]:
         """Per step, the surprise at what follows, and its expectation: the entropy."""
-        targets = self.data.tokens[1:]
-        surprise, entropy = np.empty(len(targets)), np.empty(len(targets))
-        for steps, logs in self.network.item_log_probabilities(self._hidden):
-            chances = np.exp(logs)
-            surprise[steps] = -logs[np.arange(len(logs)), targets[steps]]
-            entropy[steps] = chances[:, UNKNOWN] * self._unseen_choice - np.einsum("ij,ij->i", chances, logs)
-        return surprise, entropy
+        surprise, entropy, unknown = self.network.token_figures(self._hidden, self.data.tokens[1:])
+        return surprise.astype(np.float64), entropy + unknown * np.float64(self._unseen_choice)
 
     @property
     def _unseen_choice(self) -> float:
@@ -131,7 +126,7 @@ class Evidence:
     def expected_levels(self, steps: Array) -> Array:
         """After these steps, the median level of each number, given the item that did follow."""
         chances = self.network.number_probabilities(self._hidden[steps], self.data.tokens[steps + 1])
-        return np.asarray((chances.cumsum(axis=2) < 0.5).sum(axis=2))
+        return np.asarray((chances.cumsum(axis=0) < 0.5).sum(axis=0).T)
 
 
 def gather(features: Features, network: Network, corpus: Corpus) -> Iterator[tuple[slice, Evidence]]:

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ...data.arrays import Array
+from ...data.contents import Contents
 from ...data.corpus import Corpus
 from ...data.encoded import BOUNDARY, FIRST_ITEM, Encoded
 from ...data.features import Features
@@ -31,21 +33,23 @@ def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFram
     levels, surprise = evidence.expected_levels(steps), evidence.surprise
     mismatch, culprits = evidence.per_row(evidence.mismatch), _culprits(evidence, np.flatnonzero(signs == "mismatch"))
     contents, attributes, rows = corpus.contents, corpus.attributes, []
-    gaps = None if contents.times is None else contents.gaps()
-    for at, (sign, step, items) in enumerate(zip(signs, steps, corpus, strict=True)):
-        position, expected = int(step - data.offsets[at]), names[tokens[at]]
-        item = items[position] if position < len(items) else END
-        place = f"event {position + 1} is {item!r}" if position < len(items) else f"it ends after {position} event(s)"
+    positions = steps - data.offsets[:-1]
+    events = np.where(positions < contents.lengths, contents.offsets[:-1] + positions, -1)
+    codes = pa.array(np.append(contents.codes, 0)[events], mask=events < 0)
+    numbers = _numbers(evidence, contents, np.flatnonzero(signs == "number"), steps, events, levels)
+    is_expected, surprise = (tokens == data.tokens[steps + 1]).tolist(), surprise[steps].tolist()
+    facts = zip(signs.tolist(), positions.tolist(), contents.items.take(codes).to_pylist(), strict=True)
+    for at, (sign, position, found) in enumerate(facts):
+        item, expected = END if found is None else found, names[tokens[at]]
+        place = f"event {position + 1} is {item!r}" if found is not None else f"it ends after {position} event(s)"
         usual = f"{'the end' if tokens[at] == BOUNDARY else repr(expected)} was expected ({chances[at]:.0%})"
         row: dict[str, Any] = {"position": position, "item": item, "observed": item, "expected": expected}
-        if sign == "number" and extreme[step].max(initial=-1) >= 0:
-            column, event = int(extreme[step].argmax()), contents.offsets[at] + position
-            name, scale = list(evidence.features.numbers.items())[column]
-            number = contents.values[matching(name, contents.values)[0]][event] if name or gaps is None else gaps[event]
-            seen, normal = (f"{x:.4g}" if name else _duration(x) for x in (number, scale.number(levels[at, column])))
+        if at in numbers:
+            name, *pair, extremeness = numbers[at]
+            seen, normal = (f"{x:.4g}" if name else _duration(x) for x in pair)
             fact = f"has {name} {seen}" if name else f"came after {seen}"
             row |= {"kind": "value" if name else "timing", "observed": seen, "expected": normal}
-            row |= {"surprise": extreme[step, column], "reason": f"{place} and {fact}, where about {normal} is usual"}
+            row |= {"surprise": extremeness, "reason": f"{place} and {fact}, where about {normal} is usual"}
         elif sign == "novelty" and evidence.novelty[at].any():
             name, normal = _usual(evidence, int(evidence.novelty[at].argmax()))
             value = _cell(attributes, name, at)
@@ -57,11 +61,26 @@ def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFram
             row |= {"kind": "mismatch", "attribute": name, "observed": value, "surprise": mismatch[at]}
             row["reason"] = f"{name} {value!r} does not fit these events: {place}, where {usual}"
         else:
-            row |= {"kind": "item" if position < len(items) else "end", "surprise": surprise[step]}
-            is_expected = tokens[at] == data.tokens[step + 1]
-            row["reason"] = "nothing stands out" if is_expected else f"{place}, where {usual}"
+            row |= {"kind": "end" if found is None else "item", "surprise": surprise[at]}
+            row["reason"] = "nothing stands out" if is_expected[at] else f"{place}, where {usual}"
         rows.append(row)
     return _table(rows)
+
+
+def _numbers(
+    evidence: Evidence, contents: Contents, rows: Array, steps: Array, events: Array, levels: Array
+) -> dict[int, tuple[str, float, float, float]]:
+    """For these rows, the most extreme number at their step: its column, itself, the usual one, and how extreme."""
+    extreme = np.nan_to_num(evidence.extremeness[steps[rows]], nan=-1)
+    found: dict[int, Any] = {}
+    for column, (name, scale) in enumerate(evidence.features.numbers.items()):
+        own = (extreme.argmax(axis=1) == column) & (extreme[:, column] >= 0)
+        numbers = contents.values[matching(name, contents.values)[0]] if name else contents.gaps()
+        figures = np.column_stack(
+            [numbers[events[rows[own]]], scale.number(levels[rows[own], column]), extreme[own, column]]
+        )
+        found |= {row: (name, *three) for row, three in zip(rows[own].tolist(), figures.tolist(), strict=True)}
+    return found
 
 
 def distance_reasons(features: Features, corpus: Corpus) -> pd.DataFrame:
@@ -122,8 +141,8 @@ def _cell(attributes: pd.DataFrame, name: str, row: int) -> str:
     return "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _duration(seconds: Any) -> str:
+def _duration(seconds: float) -> str:
     for size, unit in ((86_400, "days"), (3600, "h"), (60, "min")):
         if seconds >= 2 * size:
             return f"{seconds / size:,.1f} {unit}"
-    return f"{max(float(seconds), 0):.3g} s"
+    return f"{max(seconds, 0):.3g} s"

@@ -45,7 +45,7 @@ def loss(engine: Basics, w: Tensors, batch: Tensors, peer_weight: float) -> Tens
     """``batch["graphs"]`` holds every piece's first window, then every second, and so on to `PIECE`."""
     ops, graphs, present = engine.ops, batch["graphs"], batch["present"]
     units = w["decoder0_kernel"].shape[0]
-    codes = [batch["statistics"][:, :1] * np.zeros(units, np.float32)]
+    codes = [ops.multiply(batch["statistics"][:, :1], np.zeros(units, np.float32))]
     for encoded in ops.split(stack(engine, w, "encoder", graphs * batch["shown"]), PIECE):
         codes.append(step(engine, w, encoded, codes[-1]))
     errors = ops.sum(ops.square(stack(engine, w, "decoder", ops.concatenate(codes[1:])) - graphs), axis=1)

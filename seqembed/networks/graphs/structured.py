@@ -55,8 +55,8 @@ def detect(engine: Basics, w: Tensors, cores: Tensor) -> Tensor:
     def cells(x: Tensor, order: tuple[int, ...]) -> Tensor:
         return ops.reshape(ops.transpose(x, order), (-1, _CHANNELS))
 
-    x = 20 * (ops.minimum(cores * _SCALE, 2.0) - 1)  # steep, since the search has thresholds
-    x = ops.reshape(ops.stack([x, ops.zeros_like(x) + _IS_NODE], axis=2), (-1, 2))
+    x = 20 * (ops.minimum(cores * ops.array(_SCALE), 2.0) - 1)  # steep, since the search has thresholds
+    x = ops.reshape(ops.stack([x, ops.zeros_like(x) + ops.array(_IS_NODE)], axis=2), (-1, 2))
     paths = first = engine.sigmoid(stack(engine, w, "cells", x))
     for layer in range(_PATH_LAYERS):
         grid = squares(paths)
@@ -78,7 +78,7 @@ def _verdict(engine: Basics, w: Tensors, marked: Marked, truth: Marked) -> Tenso
     alone, it would be fooled by any plausible cycle.
     """
     ops, (core, found), (real_core, real_found) = engine.ops, marked, truth
-    seen = ops.stack([found - real_found, (core - real_core) * real_found * _SCALE], axis=2)
+    seen = ops.stack([found - real_found, (core - real_core) * real_found * ops.array(_SCALE)], axis=2)
     hidden = ops.square(stack(engine, w, "compare", ops.reshape(seen, (-1, 2))))
     return stack(engine, w, "judge", ops.sum(ops.reshape(hidden, (-1, CORE * CORE, 2 * _CHANNELS)), axis=1) / CORE)
 
@@ -90,8 +90,9 @@ def loss(engine: Basics, w: Tensors, batch: Tensors, substructures: str | None, 
     error = ops.mean(ops.sum(ops.square(rebuilt - graphs), axis=1))
     if substructures is None:
         return error
+    cells = ops.array(CELLS[substructures])
     cores = (ops.take_along_axis(x, batch["places"], axis=1) * batch["inside"] for x in (graphs, rebuilt))
-    real, fake = ((core, engine.sigmoid(detect(engine, w, core) / _SOFTER) * CELLS[substructures]) for core in cores)
+    real, fake = ((core, engine.sigmoid(detect(engine, w, core) / _SOFTER) * cells) for core in cores)
     fixed = {name: ops.stop_gradient(w[name]) for name in discriminator_shapes()}
     on_real, on_fake = (_verdict(engine, w, pair, real) for pair in (real, tuple(map(ops.stop_gradient, fake))))
     fooling = ops.softplus(ops.stop_gradient(on_real) - _verdict(engine, fixed, fake, real))

@@ -67,6 +67,12 @@ class Graph:
     def matmul(self, a: Any, b: Any) -> Any:
         return self.alike("MatMul", a, b) if isinstance(a, Value) or isinstance(b, Value) else a @ b
 
+    def subtract(self, a: Any, b: Any) -> Any:
+        return a - b
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        return a * b
+
     def maximum(self, a: Any, b: Any) -> Any:
         return self.alike("Max", a, b)
 
