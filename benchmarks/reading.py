@@ -1,7 +1,7 @@
 """Seconds from a CSV file of 10 million events to time-ordered sequences, beside pandas and DuckDB.
 
 The rows are in order of time, so the ids are interleaved. pandas reads, sorts by time and groups the items into lists.
-Each figure is the best of three.
+Each figure is the best of two.
 """
 
 import tempfile
@@ -34,7 +34,7 @@ def measure(path: Path, title: str, dates: bool) -> None:
         lambda: with_pandas(path, "pyarrow", dates),
         lambda: with_duckdb(path),
     ]
-    ours, *peers = (min(timeit.repeat(read, number=1, repeat=3)) for read in readers)
+    ours, *peers = (min(timeit.repeat(read, number=1, repeat=2)) for read in readers)
     print_row([title, f"{ours:.1f}", *(f"{peer:.1f} ({peer / ours:.1f}x)" for peer in peers)])
 
 

@@ -1,7 +1,7 @@
 import os
 
 # Two test processes run side by side. The kernels still get two threads each, so that their sharing is tested.
-os.environ.update(OMP_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1", NUMBA_NUM_THREADS="2")
+os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive", TF_NUM_INTRAOP_THREADS="1", NUMBA_NUM_THREADS="2")
 
 import numpy as np
 import pytest

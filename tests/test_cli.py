@@ -8,6 +8,7 @@ import pytest
 
 import seqembed as se
 from seqembed.cli.main import main
+from seqembed.data import piles
 
 
 @pytest.fixture
@@ -168,3 +169,22 @@ def test_similar_report_and_export(run, nas, detector, classifier, corpus, table
     code, printed = run("export classifier -o classifier.onnx")
     assert (code, Path("nas.onnx").exists(), Path("classifier.onnx").exists()) == (1, True, False)
     assert "ensemble=False" in printed
+
+
+def test_a_packed_corpus_and_awkward_names_serve_every_command(run, tables, monkeypatch):
+    events = tables[0].rename(columns={"id": 'a";drop'}).replace({"item": {"pay": "=1+1"}})
+    events.to_csv("odd.csv", index=False)
+    assert run('pack odd.csv --id a";drop -o all.corpus')[0] == 0
+    assert run("fit all.corpus --vector-size 8 --epochs 1 -o model")[0] == 0
+    assert run("embed odd.csv --model model -o whole.csv")[0] == 0
+    monkeypatch.setattr(piles, "CHUNK", 700)
+    for name in ("parts.csv", "parts.npy"):
+        assert run(f"embed all.corpus --model model -o {name}")[0] == 0
+    whole = pd.read_csv("whole.csv", index_col='a";drop')
+    pd.testing.assert_frame_equal(pd.read_csv("parts.csv", index_col=0), whole, atol=1e-6)
+    np.testing.assert_allclose(np.load("parts.npy"), whole, atol=1e-6)
+    assert run("outliers all.corpus --model model -o scores.csv")[0] == 0
+    scores = pd.read_csv("scores.csv")
+    assert scores['a";drop'].tolist() == whole.index.tolist()
+    assert "'=1+1" in {*scores["item"], *scores["expected"]} and "=1+1" not in {*scores["item"], *scores["expected"]}
+    assert "Give those options to 'pack'" in run("fit all.corpus --item other -o model")[1]

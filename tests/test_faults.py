@@ -39,7 +39,9 @@ def steps(monkeypatch):
     counted.count, counted.interrupted = 0, ()
     monkeypatch.setattr(fused, "traced_step", counted)
     monkeypatch.setattr(pretraining, "_spare", {})
-    return counted
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark sets its own, and a shell may too
+    yield counted
+    signal.signal(signal.SIGINT, handler)
 
 
 @pytest.mark.parametrize("kind", ["nas", "detector", "classifier", "dynamic"])
@@ -67,7 +69,7 @@ def test_a_checkpoint_serves_only_its_own_data_and_settings(sentences, steps, tm
     def crash(epoch, logs):
         raise MemoryError
 
-    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(checkpoints.Checkpoints, "is_due", True)
     model = se.NAS(8, False, 1)
     with pytest.raises(MemoryError):
         model.fit(sentences, checkpoint=tmp_path, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=crash)])
@@ -78,7 +80,7 @@ def test_a_checkpoint_serves_only_its_own_data_and_settings(sentences, steps, tm
         assert steps.count == total
     steps.count = 0
     model.set_params(verbose=True).fit(sentences, checkpoint=tmp_path)
-    assert steps.count < total
+    assert steps.count == 1
 
 
 def command(*arguments, **options):
@@ -92,7 +94,8 @@ def test_ctrl_c_leaves_the_old_model_and_the_command_goes_on_from_there(tables, 
     (tmp_path / "model").write_bytes(b"old")
     arguments = ["fit", tmp_path / "events.csv", "-o", tmp_path / "model", "--epochs", 60, "--vector-size", 8, "-q"]
     script = (
-        "from seqembed.networks import checkpoints as c; c.INTERVAL = 0; from seqembed.cli.main import main; main()"
+        "import signal, seqembed.networks.checkpoints as c, seqembed.cli.main as m;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); c.INTERVAL = 0; m.main()"
     )
     process = subprocess.Popen([sys.executable, "-c", script, *map(str, arguments)], stderr=subprocess.PIPE, text=True)
     while not list(tmp_path.glob("model.checkpoint/*.npz")) and process.poll() is None:

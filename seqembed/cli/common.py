@@ -53,8 +53,11 @@ def in_parts(corpus: Any, title: str, quiet: bool) -> Iterator[Any]:
 
 
 def printable(line: str) -> str:
-    """So that users' text sends no codes to the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in line)
+    """So that users' text sends no codes to the terminal, and no letter that it lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return (
+        "".join(letter if letter.isprintable() else "?" for letter in line).encode(encoding, "replace").decode(encoding)
+    )
 
 
 def load_model(path: Path, *kinds: str) -> Any:

@@ -86,7 +86,8 @@ def add_outer_products(out: Floats, left: Floats, right: Floats, rows: int, colu
 
 def product(left: Floats, right: Floats) -> Floats:
     """``left @ right`` on the kernels' threads. BLAS's own would go on spinning, on the next kernel's cores."""
-    if not isinstance(left, np.ndarray) or left.size * right.shape[1] < _SMALL or left.dtype != np.float32:
+    is_plain = isinstance(left, np.ndarray) and left.ndim == 2 and left.dtype == np.float32
+    if not is_plain or left.size * right.shape[1] < _SMALL:
         return left @ right
     columns = whole_vectors(right.shape[1])
     left, wide, out = np.require(left, None, ["C", "W"]), laid_out(right), np.zeros((len(left), columns), np.float32)

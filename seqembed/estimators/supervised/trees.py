@@ -22,13 +22,18 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def _threads(rows: int) -> int:
+    """On few rows threads gain nothing, and beside another job their waiting makes LightGBM ten times slower."""
+    return min(thread_count(), 1 + rows // 5000)
+
+
 def fit_trees(matrices: tuple[Any, Any], parts: tuple[Examples, Examples], seed: int) -> lightgbm.Booster:
     """Train on the first part, and stop by the second."""
     outputs = parts[0].targets.shape[1]
     options = _OPTIONS | {
         "seed": seed,
         "num_leaves": int(np.clip(len(parts[0]) / 1500, 6, 16)),
-        "num_threads": thread_count(),
+        "num_threads": _threads(len(parts[0])),
         "min_data_in_leaf": int(np.clip(len(parts[0]) / 50, 2, 20)),
     }
     options |= {
@@ -46,5 +51,7 @@ def fit_trees(matrices: tuple[Any, Any], parts: tuple[Examples, Examples], seed:
 
 def tree_outputs(trees: lightgbm.Booster, matrix: Any, outputs: int) -> Array:
     """As the network gives them: a logit per class, or one number."""
-    raw = np.asarray(trees.predict(matrix, raw_score=True, num_threads=thread_count())).reshape(matrix.shape[0], -1)
+    raw = np.asarray(trees.predict(matrix, raw_score=True, num_threads=_threads(matrix.shape[0]))).reshape(
+        matrix.shape[0], -1
+    )
     return raw * np.array([-0.5, 0.5]) if outputs == 2 else raw
