@@ -86,9 +86,11 @@ def draw(states: pd.DataFrame, scores: pd.Series, pace: float, title: str, path:
     left.legend()
     windows = scores.rename("score").reset_index().astype({"start": states["time"].dtype}).sort_values("start")
     points = pd.merge_asof(states.sort_values("time"), windows, left_on="time", right_on="start", by="id")
-    extent = points[["longitude", "latitude"]].quantile([0.02, 0.98]).to_numpy().T.ravel()
+    low, high = points[["longitude", "latitude"]].quantile([0.25, 0.75]).to_numpy()
+    margin = 1.2 * (high - low).max() + 1e-3  # the town, without the odd long trip
+    extent = np.transpose([low - margin, high + margin]).ravel()
     cells = right.hexbin(
-        points["longitude"], points["latitude"], points["score"], gridsize=40, extent=extent, mincnt=5, cmap="RdYlBu"
+        points["longitude"], points["latitude"], points["score"], gridsize=30, extent=extent, mincnt=5, cmap="RdYlBu"
     )
     right.set(title="Risky places, in red", xlabel="longitude", ylabel="latitude")
     figure.colorbar(cells, label="mean score")

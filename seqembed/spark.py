@@ -3,6 +3,7 @@
 Each function takes the keywords of `Corpus.from_events`. A model supplies the columns that it was fitted on.
 """
 
+import copy
 import hashlib
 import os
 import pickle
@@ -18,6 +19,7 @@ from .data.names import matching
 from .data.writing import result_table
 from .errors import InputError, nearest, needs_extra
 from .estimators.base import Encoder, Estimator, load
+from .estimators.nas import NAS
 from .estimators.outliers.detector import OutlierDetector
 from .estimators.supervised.model import SupervisedModel
 
@@ -143,9 +145,12 @@ def _scored(
     options, wanted = model.reading_options() | options, model.features_.attribute_names
     if wanted and attributes is None:
         raise InputError(f"The model was fitted with attributes, such as {wanted[0]!r}. Give them as attributes=.")
+    if options.get("item_separator"):
+        raise InputError("Spark needs a row per event. Split and explode the items, and give item_separator=''.")
     names = _event_columns(events, options)
     grouped = _grouped(events, names, attributes if wanted else None, wanted)
-    pickled = pickle.dumps(model)  # from the driver to its own workers; a model's file is never a pickle
+    shipped = copy.copy(model)._without_documents() if isinstance(model, NAS) else model
+    pickled = pickle.dumps(shipped)  # from the driver to its own workers; a model's file is never a pickle
     digest = hashlib.sha256(pickled).hexdigest()
 
     def score(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

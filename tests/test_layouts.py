@@ -144,3 +144,8 @@ def test_numbered_parts_keep_their_order(tmp_path):
     for part in range(12):
         pd.DataFrame({"id": [1], "item": [part]}).to_parquet(tmp_path / f"part-{part}.parquet")
     assert se.Corpus.from_events(tmp_path)[0] == list(map(str, range(12)))
+
+
+def test_a_short_table_under_a_long_title_is_no_text_corpus(tmp_path):
+    (path := tmp_path / "export.txt").write_text("Sales\nMarch of 2021\nAll shops\nID;Item\n7;pay\n")
+    assert list(se.Corpus.from_events(path)) == [["pay"]]

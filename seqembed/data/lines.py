@@ -1,6 +1,7 @@
 """gensim's format: a sequence on each line, with spaces between its items and no header."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,8 @@ def holds_lines(source: Any, expected: Sequence[str], encoding: str) -> bool:
         head = [line.strip() for line in islice(file, HEADER_ROWS) if line.strip()]
     if not head or 2 * sum(any(mark in line for mark in ",;\t|") for line in head) >= len(head):
         return False
+    if any(set(map(plain, expected[:2])) <= set(map(plain, re.split('[,;\t|"]', line))) for line in head):
+        return False  # a short table under a long title
     is_header = set(map(plain, expected[:2])) <= set(map(plain, head[0].split()))
     if is_header or len({len(line.split()) for line in head}) == 1:
         raise InputError(
