@@ -1,12 +1,15 @@
 """What holds for every estimator."""
 
+import gc
 import io
 import json
 import pickle
+import tracemalloc
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
+import numba.core.event
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -90,3 +93,19 @@ def test_the_file_is_json_and_plain_arrays_without_ids(fitted, tmp_path):
         assert json.loads(archive.read(manifest))["format_version"] == 1
         assert b"s00003" not in archive.read(manifest)
         assert all(np.load(io.BytesIO(archive.read(name))).dtype.kind in "bfiu" for name in arrays)
+
+
+def test_every_length_in_a_loop_compiles_nothing_and_keeps_nothing(fitted, tables):
+    model, output = fitted
+    events, attributes = tables[0].iloc[:100].assign(id="s00000"), tables[1].iloc[:1]
+    whole = se.Corpus.from_events(events, values=["price"], attributes=attributes)
+    rows = [whole.before({"id": ["s00000"], "at": [time]}, "at") for time in events["time"][::4]]
+    output(model, rows[-1])
+    with numba.core.event.install_recorder("numba:compile") as compiled:
+        tracemalloc.start()
+        for row in rows:
+            output(model, row)
+        gc.collect()
+        kept = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert (compiled.buffer, kept < 200_000) == ([], True)

@@ -11,8 +11,8 @@ from scipy.special import logsumexp, softmax
 
 import seqembed as se
 from seqembed.data.batches import Rivals
+from seqembed.data.scales import BINS
 from seqembed.kernels import simd
-from seqembed.kernels.lstm import BINS
 from seqembed.kernels.matmul import add_outer_products, add_product, product
 from seqembed.kernels.next_event import Output
 from seqembed.kernels.normalisers import Softmax

@@ -251,3 +251,26 @@ def test_bad_options_are_named(options):
 def test_divergence_stops_with_its_cause(sentences):
     with pytest.raises(FloatingPointError, match="learning_rate"):
         se.NAS(8, learning_rate=1e38, epochs=3).fit(sentences)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(se.CollectiveEncoder(8, epochs=2), LogisticRegression()),
+        make_pipeline(se.DynamicEncoder(8, epochs=9), LogisticRegression()),
+        make_pipeline(se.StructuredEncoder(8, None, 9), LogisticRegression()),
+        se.SequenceClassifier(head="textcnn", word2vec=False, ensemble=False, epochs=9),
+    ],
+)
+def test_the_other_estimators_in_a_grid_search_in_two_processes(model, corpus, roles):
+    [seed] = [name for name in model.get_params() if name.endswith("seed")]
+    search = GridSearchCV(model, {seed: [1]}, cv=2, n_jobs=2, refit=False, error_score="raise").fit(corpus, roles)
+    assert search.best_score_ > 0.75  # the commonest role has 0.6
+
+
+def test_the_unknown_item_takes_no_more_than_its_share_of_a_sampled_softmax():
+    rng = np.random.default_rng(0)
+    items = np.where(rng.random(24_000) < 0.2, np.arange(24_000) + 5, rng.integers(5, size=24_000))
+    model = se.NAS(16, "random", 8, negatives=32).fit(items.reshape(-1, 12).tolist())
+    surprise = model.event_surprise([rng.integers(5, size=11).tolist() for _ in range(20)]).query("position < 11")
+    assert surprise["surprise"].mean() == pytest.approx(-np.log(0.8 / 5), abs=0.3)

@@ -22,10 +22,10 @@ def resuming(folder: Folder, estimator: Estimator, *inputs: Any) -> AbstractCont
     """Checkpoints are taken up only by a fit with the same settings and the same inputs."""
     if folder is None:
         return nullcontext()
-    path, params = Path(folder).expanduser(), estimator.get_params()
+    path, params = Path(folder).expanduser(), estimator.get_params(deep=False)
     if path.is_file() or not path.parent.is_dir():
         raise InputError(f"checkpoint must name a folder, in one that exists; got {folder}.")
-    if None in (params["seed"], params.get("encoder__seed", 0)):
+    if params["seed"] is None:
         raise InputError("A fit can resume only if it has a seed.")
     encoder = getattr(params.get("encoder"), "weights_", None)
     settings = _plain(settings_of(estimator)), _plain(encoder), _plain(inputs)

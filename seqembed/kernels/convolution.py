@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .lstm import BINS, Indices, Steps
+from ..data.scales import BINS
+from .lstm import Indices, Steps
 from .simd import LANES, Floats, add_to, kernel, load, splat
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.scales import BINS
 from .matmul import add_outer_products, add_product
 from .simd import LANES, Floats, add_to, helper, if_equal, load, maximum, sigmoid, splat, store, tanh
 
 Indices = NDArray[np.int64]
-BINS = 32  # rows of `Gates.numbers` per numeric column
 HIDDEN, CELL, SUM, PEAK = range(4)  # the blocks of a state's row; the last two pool the hidden states so far
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .lstm import BINS, Gates, Indices, Steps, Tape, backward, forward
+from ..data.scales import BINS
+from .lstm import Gates, Indices, Steps, Tape, backward, forward
 from .matmul import add_outer_products, add_product
 from .recurrence import NO_OUTPUTS, TILE, Recurrence, add_up, deal, narrowed, widened
 from .simd import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data.arrays import Array
-from ..kernels.lstm import BINS
+from ..data.scales import BINS
 
 MAX_LAYERS = 16
 Weights = dict[str, Array]

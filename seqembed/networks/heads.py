@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..kernels.lstm import BINS, HIDDEN, PEAK, SUM
+from ..data.scales import BINS
+from ..kernels.lstm import HIDDEN, PEAK, SUM
 from . import nas
 from .architecture import Architecture, Shapes, nonempty
 from .engine import Bodies, Tensor, Tensors

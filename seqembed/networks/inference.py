@@ -8,7 +8,8 @@ import numpy as np
 
 from ..data.arrays import Array, spans
 from ..data.encoded import UNKNOWN, Encoded
-from ..kernels.lstm import BINS, HIDDEN
+from ..data.scales import BINS
+from ..kernels.lstm import HIDDEN
 from ..kernels.normalisers import Softmax
 from ..kernels.recurrence import NO_OUTPUTS, Recurrence
 from . import nas

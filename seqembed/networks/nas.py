@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.lstm import BINS, CELL, HIDDEN, SUM
+from ..data.scales import BINS
+from ..kernels.lstm import CELL, HIDDEN, SUM
 from ..kernels.next_event import Output
 from .architecture import Architecture
 from .engine import Engine, Folded, Tensor, Tensors

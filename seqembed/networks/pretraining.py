@@ -13,7 +13,7 @@ from ..data.arrays import Array
 from ..data.batches import Batch, NextEventBatches, Noise
 from ..data.encoded import BOUNDARY, FIRST_ITEM, UNKNOWN, Encoded
 from ..data.piles import counts_of
-from ..kernels.lstm import BINS
+from ..data.scales import BINS
 from ..progress import Report, silent
 from . import nas
 from .architecture import Architecture, Weights, random_weights

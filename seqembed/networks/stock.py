@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 
 from ..data.arrays import Array
+from ..data.scales import BINS
 from ..kernels.convolution import taps
-from ..kernels.lstm import BINS
 from ..kernels.next_event import Output
 from .engine import Folded, Tensor, Tensors
 

@@ -47,8 +47,10 @@ class GraphEncoder(Encoder):
             result[rows] = self._vectors(part)
         return result
 
-    def infer_vector(self, items: Sequence[Any], times: Sequence[Any] | None = None) -> Array:
-        """One sequence's vector."""
+    def infer_vector(
+        self, items: Sequence[Any], attributes: Any = None, times: Sequence[Any] | None = None, values: Any = None
+    ) -> Array:
+        """One sequence's vector. The arguments are those of `NAS.infer_vector`; attributes and values are not read."""
         return np.asarray(self._vectors(self._checked(single(items, None, times, None)))[0])
 
     @property

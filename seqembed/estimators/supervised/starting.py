@@ -9,7 +9,7 @@ from ...data.arrays import Array, ranges
 from ...data.corpus import Corpus
 from ...data.encoded import BOUNDARY, FIRST_ITEM, UNKNOWN
 from ...data.features import Features
-from ...kernels.lstm import BINS
+from ...data.scales import BINS
 from ...networks.architecture import Weights, random_weights
 from ...networks.heads import Head
 from ..nas import NAS

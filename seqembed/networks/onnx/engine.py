@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ...data.scales import BINS
 from ...kernels.convolution import taps
-from ...kernels.lstm import BINS
 from ..engine import Folded, Tensor, Tensors
 from .tracing import Graph
 
