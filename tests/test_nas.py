@@ -256,7 +256,7 @@ def test_divergence_stops_with_its_cause(sentences):
 @pytest.mark.parametrize(
     "model",
     [
-        make_pipeline(se.CollectiveEncoder(8, epochs=2), LogisticRegression()),
+        make_pipeline(se.CollectiveEncoder(8, None, 2), LogisticRegression()),
         make_pipeline(se.DynamicEncoder(8, epochs=9), LogisticRegression()),
         make_pipeline(se.StructuredEncoder(8, None, 9), LogisticRegression()),
         se.SequenceClassifier(head="textcnn", word2vec=False, ensemble=False, epochs=9),
