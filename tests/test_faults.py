@@ -23,9 +23,9 @@ from seqembed.networks import checkpoints, pretraining
 @pytest.fixture
 def steps(monkeypatch):
     """Counts the steps that really train. Ctrl-C arrives in the middle of those in ``steps.interrupted``."""
-    from seqembed.networks import fused
+    from seqembed.networks import stepping
 
-    traced = fused.traced_step
+    traced = stepping.traced_steps
 
     def counted(model, next_batch, *options):
         def fetch():
@@ -37,7 +37,7 @@ def steps(monkeypatch):
         return traced(model, fetch, *options)
 
     counted.count, counted.interrupted = 0, ()
-    monkeypatch.setattr(fused, "traced_step", counted)
+    monkeypatch.setattr(stepping, "traced_steps", counted)
     monkeypatch.setattr(pretraining, "_spare", {})
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark sets its own, and a shell may too
     yield counted

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..data.scales import BINS
 from .matmul import add_outer_products, add_product
-from .simd import LANES, Floats, add_to, helper, if_equal, load, maximum, sigmoid, splat, store, tanh
+from .simd import LANES, Floats, add_to, helper, if_equal, load, maximum, sigmoid, splat, store, tanh, total
 
 Indices = NDArray[np.int64]
 HIDDEN, CELL, SUM, PEAK = range(4)  # the blocks of a state's row; the last two pool the hidden states so far
@@ -44,6 +44,15 @@ class Tape(NamedTuple):
     hidden: Floats
     d_hidden: Floats
     origin: Indices  # the sequence and the position in `Steps`
+
+
+@helper
+def _all_zero(matrix: Floats, rows: int, columns: int) -> bool:
+    sums = splat(0)
+    for row in range(rows):
+        for j in range(0, columns, LANES):
+            sums = sums + if_equal(load(matrix, row, j), 0, 0, 1)
+    return bool(total(sums) == 0)
 
 
 @helper
@@ -81,7 +90,8 @@ def forward(
                     add_to(gates, row, j, low + share * (load(numbers, knot + 1, j) - low))
             for j in range(0, units, LANES):
                 store(previous, row, j, load(state, sequence, j))
-        add_product(gates, previous, recurrent, base, base + active, 4 * units)
+        if time or not _all_zero(previous, active, units):
+            add_product(gates, previous, recurrent, base, base + active, 4 * units)
         for row in range(base, base + active):
             for j in range(0, 2 * units, LANES):
                 store(gates, row, j, sigmoid(load(gates, row, j)))
@@ -114,13 +124,18 @@ def backward(
 ) -> None:  # fmt: skip
     """Add to ``gradients`` what follows from ``tape.d_hidden`` and from ``d_state``, the final state's gradient.
 
-    ``transposed`` is the recurrent matrix's transpose. Afterwards ``d_state`` holds the first state's gradient.
+    ``transposed`` is the recurrent matrix's transpose. Afterwards ``d_state`` holds the first state's gradient;
+    but a tile whose first hidden states are all zero takes them as constants, and skips three products.
     """
     d_items, d_numbers, d_context, d_recurrent = gradients
     gates, previous, previous_cell, hidden, d_hidden, origin = tape
     tokens, levels, _, lengths = steps
     units = len(d_recurrent)
     one, zero = splat(1), splat(0)
+    first = 0
+    while first < len(tile) and lengths[tile[first]]:
+        first += 1
+    from_zero = _all_zero(previous, first, units)
     active = 0
     base = rows
     for time in range(lengths[tile[0]] - 1, -1, -1):
@@ -137,8 +152,7 @@ def backward(
                 d_out = d_out + load(d_state, sequence, SUM * units + j) + claimed
                 enter, forget = load(gates, row, j), load(gates, row, units + j)
                 candidate, leave = load(gates, row, 2 * units + j), load(gates, row, 3 * units + j)
-                before = load(previous_cell, row, j)
-                squashed = tanh(forget * before + enter * candidate)
+                before, squashed = load(previous_cell, row, j), load(hidden, row, j) / leave
                 d_cell = load(d_state, sequence, CELL * units + j) + d_out * leave * (one - squashed * squashed)
                 slope = (candidate if sigmoid_candidate else one) - candidate * candidate
                 store(gates, row, j, d_cell * candidate * enter * (one - enter))
@@ -160,8 +174,10 @@ def backward(
                     d_gate = load(gates, row, j)
                     add_to(d_numbers, knot, j, d_gate - share * d_gate)
                     add_to(d_numbers, knot + 1, j, share * d_gate)
-        add_product(d_hidden, gates, transposed, base, base + active, units)
+        if time or not from_zero:
+            add_product(d_hidden, gates, transposed, base, base + active, units)
         for row in range(base, base + active):
             for j in range(0, units, LANES):
                 store(d_state, origin[row, 0], j, load(d_hidden, row, j))
-    add_outer_products(d_recurrent, previous, gates, rows, 4 * units)
+    first *= from_zero
+    add_outer_products(d_recurrent, previous[first:], gates[first:], rows - first, 4 * units)

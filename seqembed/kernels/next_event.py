@@ -101,20 +101,25 @@ def loss_and_gradients(
 
 
 @helper
-def _softmax(logits: Floats, row: int, first: int, last: int, right: float, outside: bool) -> float:
+def _softmax(
+    logits: Floats, row: int, first: int, last: int, right: float, outside: bool, sums: Floats, at: int, shift: int
+) -> float:  # fmt: skip
     """Turn ``logits[row, first:last]`` into probabilities; return 1 / that of the ``right`` logit, maybe ``outside``.
 
-    Shifting by the right logit saves a pass for the largest. It is exact up to a surprise of 41 nats, and finite past.
+    They are also added to row ``at`` of ``sums``, whose columns lie ``shift`` further left. Subtracting the right
+    logit saves a pass for the largest. It is exact up to a surprise of 41 nats, and finite past.
     """
-    sums = splat(0)
+    masses = splat(0)
     for j in range(first, last, LANES):
         weight = exp(load(logits, row, j) - splat(right))
         store(logits, row, j, weight)
-        sums = sums + weight
-    mass = total(sums) + np.float32(outside)
+        masses = masses + weight
+    mass = total(masses) + np.float32(outside)
     scale = splat(np.float32(1) / mass)
     for j in range(first, last, LANES):
-        store(logits, row, j, load(logits, row, j) * scale)
+        chance = load(logits, row, j) * scale
+        store(logits, row, j, chance)
+        add_to(sums, at, j - shift, chance)
     return float(mass)
 
 
@@ -130,7 +135,7 @@ def _output_block(
     _, _, _, hidden, d_hidden, origin = tape
     kept, d_kept, logits = buffers
     units, width = len(columns), len(transposed)
-    first_number = width - number_bias.shape[1]
+    zero, first_number = np.intp(0), width - number_bias.shape[1]  # a literal 0 would compile each helper twice
     for row in range(rows):
         sequence, token = origin[first + row, 0], tokens[origin[first + row, 1]]
         for j in range(0, units, LANES):
@@ -139,11 +144,11 @@ def _output_block(
             store(logits, row, j, load(column_bias, 0, j))
         for j in range(first_number, width, LANES):
             store(logits, row, j, load(number_bias, token, j - first_number))
-    add_product(logits, kept, columns, np.intp(0), rows, width)
+    add_product(logits, kept, columns, zero, rows, width)
     loss = 0.0
     for row in range(rows):
         step = origin[first + row, 1]
-        token = tokens[step]
+        token = np.intp(tokens[step])
         outside = token >= len(correction)
         if outside:
             products = splat(0)
@@ -153,7 +158,7 @@ def _output_block(
         else:
             right = logits[row, token] - correction[token]  # the right token counts once, whether sampled or not
             logits[row, token] = right
-        odds = _softmax(logits, row, np.intp(0), first_number, right, outside)
+        odds = _softmax(logits, row, zero, first_number, right, outside, d_column_bias, zero, zero)
         loss += math.log(odds)
         if outside:
             miss = 1 / odds - 1
@@ -163,22 +168,23 @@ def _output_block(
                 store(d_kept, row, j, load(items, token, j) * splat(miss))
         else:
             logits[row, token] -= 1
+            d_item_bias[token] -= 1
             for j in range(0, units, LANES):
                 store(d_kept, row, j, splat(0))
-        for j in range(0, first_number, LANES):
-            add_to(d_column_bias, 0, j, load(logits, row, j))
         for number in range(classes.shape[1]):
             start, answer = first_number + number * BINS, classes[step, number]
             if answer:
-                loss += math.log(_softmax(logits, row, start, start + BINS, logits[row, start + answer], not answer))
+                right, last = logits[row, start + answer], start + BINS
+                loss += math.log(
+                    _softmax(logits, row, start, last, right, not answer, d_number_bias, token, first_number)
+                )
                 logits[row, start + answer] -= 1
-            for j in range(start, start + BINS, LANES):
-                if answer:
-                    add_to(d_number_bias, token, j - first_number, load(logits, row, j))
-                else:
+                d_number_bias[token, number * BINS + answer] -= 1
+            else:
+                for j in range(start, start + BINS, LANES):
                     store(logits, row, j, splat(0))
     add_outer_products(d_columns, kept, logits, rows, width)
-    add_product(d_kept, logits, transposed, np.intp(0), rows, units)
+    add_product(d_kept, logits, transposed, zero, rows, units)
     for row in range(rows):
         for j in range(0, units, LANES):
             store(d_hidden, first + row, j, load(d_kept, row, j) * load(keep, origin[first + row, 0], j))

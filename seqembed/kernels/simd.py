@@ -156,6 +156,7 @@ def _sum(builder: Any, x: Any) -> Any:
 _overload_operator(operator.add, "fadd")
 _overload_operator(operator.sub, "fsub")
 _overload_operator(operator.mul, "fmul")
+_overload_operator(operator.truediv, "fdiv")
 splat = _operation(lambda builder, x: x)
 maximum = _operation(_larger)
 exp = _operation(lambda builder, x: _exp(builder, x))

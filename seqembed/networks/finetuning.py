@@ -80,7 +80,8 @@ class FineTuner:
             return -ops.mean(batch["weights"] * ops.sum(batch["targets"] * ops.log_softmax(outputs), axis=1))
 
         self._uses_sgd = head.blog and head.body == "textcnn"
-        self._trainer = Trainer(head.shapes(), objective, head.row_sources(), frozen, 0.8 if self._uses_sgd else None)
+        momentum = 0.8 if self._uses_sgd else None
+        self._trainer = Trainer(head.shapes(), objective, head.row_sources(), frozen, momentum, engine)
 
     def fit(
         self,

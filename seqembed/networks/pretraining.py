@@ -116,7 +116,7 @@ class Pretrainer:
             if source != "vocabulary" or shape.tokens > settings.negatives
         }
         frozen = ["items"] * settings.freeze_items
-        self.trainer = Trainer(shape.shapes(), objective, sources, frozen, 0.0 if shape.paper else None)
+        self.trainer = Trainer(shape.shapes(), objective, sources, frozen, 0.0 if shape.paper else None, engine)
 
     @classmethod
     @contextmanager

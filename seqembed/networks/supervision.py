@@ -59,6 +59,7 @@ class Supervisor(keras.callbacks.Callback):
         self._trainer, self._schedule, self._validate, self._report = trainer, schedule, validate, report
         self._mid_epoch, self._interrupted = mid_epoch, False
         self._best: Weights | None = None
+        self.step = 0  # of the epoch
         self.position, self._checkpoints = Position(), checkpoints.current.get()
         if self._checkpoints is not None and (saved := self._checkpoints.next_run()) is not None:
             self.position, arrays = Position(**saved[0]), iter(saved[1])
@@ -68,7 +69,7 @@ class Supervisor(keras.callbacks.Callback):
 
     @contextmanager
     def taking_interrupts(self) -> Iterator[None]:
-        """Ctrl-C waits for the step's end, where a checkpoint can be saved. A second one does not wait."""
+        """Ctrl-C waits for the steps under way, where a checkpoint can be saved. A second one does not wait."""
 
         def note(*_: Any) -> None:
             self._interrupted = True
@@ -99,6 +100,7 @@ class Supervisor(keras.callbacks.Callback):
             self.model.optimizer.learning_rate = schedule.rate * min(1, 3 * (1 - epoch / schedule.epochs)) ** 2
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self.step = batch
         is_due = self._interrupted or (self._checkpoints is not None and self._checkpoints.is_due)
         if is_due and (self._mid_epoch or not batch):
             self._save()

@@ -1,5 +1,6 @@
 """The one training loop: Keras's `fit` over named weights, on the fastest path that the backend has."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -9,6 +10,7 @@ import keras
 import numpy as np
 
 from ..data.batches import Batch
+from ..kernels.threads import thread_count
 from ..progress import Report, silent
 from .architecture import Shapes, Weights
 from .engine import Engine, Tensor, Tensors
@@ -19,11 +21,14 @@ ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 if ON_TENSORFLOW:
     import tensorflow as tf
 
-    from . import fused
+    from . import fused, stepping
+
+_STEPS_AT_ONCE = 16
+_LARGE = 1_000_000  # weights in one matrix, whose products repay threads
 
 
 def has_gpu() -> bool:
-    return ON_TENSORFLOW and bool(tf.config.get_visible_devices("GPU"))
+    return ON_TENSORFLOW and stepping.has_gpu()
 
 
 def choose_engine(name: str, units: int, sigmoid_candidate: bool = False) -> Engine:
@@ -39,7 +44,7 @@ class Trainer(keras.Model):
     """Minimises ``objective(weights, batch)``. One trainer fits many sets of weights, and is traced only once.
 
     ``row_sources`` names the tables of which the objective sees only the rows that the batch lists.
-    The optimiser is Adam or, given a ``momentum``, SGD. ``threaded`` suits an objective that calls no kernel.
+    The optimiser is Adam or, given a ``momentum``, SGD. ``engine`` is the one that the objective runs on.
     """
 
     train_function: Any
@@ -52,17 +57,21 @@ class Trainer(keras.Model):
         row_sources: Mapping[str, str],
         frozen: Sequence[str] = (),
         momentum: float | None = None,
-        threaded: bool = False,
+        engine: Engine | None = None,
     ) -> None:
         super().__init__(autocast=False, dtype="float32")
-        self._objective, self._row_sources, self._threaded = objective, tuple(row_sources.items()), threaded
+        self._objective, self._row_sources = objective, tuple(row_sources.items())
+        sizes = [math.prod(shape) for name, shape in shapes.items() if name not in row_sources]
+        self._threaded, self._threads = isinstance(engine, StockEngine) or max(sizes) >= _LARGE, 0
         self._named = {
             name: self.add_weight(shape=shape, initializer="zeros", name=name, trainable=name not in frozen)
             for name, shape in shapes.items()
         }
         self.built = True
         adam, sgd = (
-            (fused.RowwiseAdam, fused.FusedSGD) if ON_TENSORFLOW else (keras.optimizers.Adam, keras.optimizers.SGD)
+            (stepping.RowwiseAdam, stepping.FusedSGD)
+            if ON_TENSORFLOW
+            else (keras.optimizers.Adam, keras.optimizers.SGD)
         )
         chosen = adam(beta_2=0.99, epsilon=1e-6) if momentum is None else sgd(momentum=momentum)
         chosen.build(self.trainable_variables)
@@ -70,7 +79,7 @@ class Trainer(keras.Model):
 
     def call(self, batch: Tensors) -> Tensor:
         sources = dict(self._row_sources)
-        take = fused.rows_of if ON_TENSORFLOW else lambda table, rows: keras.ops.take(table, rows, axis=0)
+        take = stepping.rows_of if ON_TENSORFLOW else lambda table, rows: keras.ops.take(table, rows, axis=0)
         view = {
             name: take(variable, batch[sources[name]]) if name in sources else keras.ops.convert_to_tensor(variable)
             for name, variable in self._named.items()
@@ -110,13 +119,8 @@ class Trainer(keras.Model):
             return position.history
         source: Any = ((batch,) for batch in batches)
         if ON_TENSORFLOW:
-            first, self._done = next(batches), iter(position.losses.copy())
-            self._batches, source = chain([first], batches), tf.data.Dataset.range(1).repeat()
-            if self.train_function is None:
-                step = fused.traced_step(self, lambda: next(self._batches), first, self._threaded)
-                self.train_function = lambda _: {
-                    "loss": float(step()) if (old := next(self._done, None)) is None else old
-                }
+            source = tf.data.Dataset.range(1).repeat()
+            self._take_steps(batches, supervisor, schedule.steps, 1 if callbacks else _STEPS_AT_ONCE)
         with supervisor.taking_interrupts():
             self.fit(
                 source,
@@ -127,5 +131,21 @@ class Trainer(keras.Model):
                 verbose=0,
                 callbacks=[supervisor, *callbacks],
             )
-        self._batches = iter(())  # let go of the data
+        self._batches, self.train_function = iter(()), None  # let go of the data
         return position.history
+
+    def _take_steps(self, batches: Iterator[Batch], supervisor: Supervisor, per_epoch: int, at_once: int) -> None:
+        """Give `fit` a step that works ahead, or after a checkpoint only recalls its loss."""
+        first = next(batches)
+        self._batches = chain([first], batches)
+        if self._threads != thread_count():
+            self._steps = stepping.traced_steps(self, lambda: next(self._batches), first, self._threaded)
+            self._threads = thread_count()
+
+        def step(_: Any) -> dict[str, float]:
+            losses = supervisor.position.losses
+            if len(losses) <= supervisor.step:
+                losses += self._steps(min(at_once, per_epoch - len(losses)))
+            return {"loss": losses[supervisor.step]}
+
+        self.train_function = step

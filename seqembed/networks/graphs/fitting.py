@@ -36,7 +36,7 @@ def fit(
     if epochs == "auto":
         epochs, steps = _ROUNDS, int(np.clip(_PASSES * steps, _FEWEST_UPDATES, _MOST_UPDATES)) // _ROUNDS
     shapes = {name: array.shape for name, array in weights.items()}
-    trainer = Trainer(shapes, lambda w, batch: objective(KerasOps(), w, batch), {}, frozen, threaded=True)
+    trainer = Trainer(shapes, lambda w, batch: objective(KerasOps(), w, batch), {}, frozen)
     trainer.start(weights)
     positions: Iterator[Array] = chain.from_iterable(shuffled(count, size, rng) for _ in repeat(None))
     history = trainer.run(map(make_batch, positions), Schedule(int(epochs), steps, rate, anneal=True), report=report)
