@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,8 @@ class Features:
         sequences, peer = np.split(contents.codes + 1, contents.offsets[1:-1]), TorchPeer(64, len(contents.items))
         peer.epoch([row[:20] for row in sequences[:100]])
         return {
-            "read": seconds(lambda: with_pandas(self.folder / "events.csv", "c", dates=True)),
+            "read": seconds(lambda: with_pandas(self.folder / "events.csv", "c", dates=True))
+            + sum(seconds(partial(pd.read_csv, path, index_col="id")) for path in self.folder.glob("attributes.csv")),
             "fit": seconds(lambda: peer.epoch(sequences)),
             "embed": seconds(lambda: peer.embed(sequences)),
         }

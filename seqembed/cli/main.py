@@ -1,5 +1,6 @@
 """The commands, and how their messages and errors reach the terminal."""
 
+import gc
 import logging
 import sys
 
@@ -50,3 +51,12 @@ def main(arguments: list[str] | None = None) -> None:
         raise SystemExit(1) from error
     finally:
         logger.removeHandler(handler)
+
+
+def run() -> None:
+    """`main` in a process of its own. The imports make a million objects that collections need not keep visiting."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -102,9 +102,13 @@ def _kind(cells: pa.Array, name: str) -> Kind:
         return "number"
     if not is_text(cells) or not len(distinct := present(cells.unique()).drop_null()):
         return "category"
-    numeric = max(number_spellings(distinct)[1].values(), key=lambda fits: pc.sum(fits).as_py())
     if pc.any(pc.match_substring_regex(distinct, r"^(0\d+|\d{16,})$")).as_py():
         return "category"  # codes, such as 007, that a number would not keep
+    if pc.all(pc.match_substring_regex(distinct, r"^-?\d+(\.\d+)?$")).as_py():
+        return "number"
+    if not pc.any(pc.match_substring_regex(distinct, rf"{DATE}|^[^\pL]|^inf")).as_py():
+        return "category"
+    numeric = max(number_spellings(distinct)[1].values(), key=lambda fits: pc.sum(fits).as_py())
     tests: dict[Kind, Any] = {"number": numeric, "date": pc.match_substring_regex(distinct, DATE)}
     for kind, fits in tests.items():
         odd = distinct.filter(pc.invert(fits))

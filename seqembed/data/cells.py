@@ -14,7 +14,7 @@ from ..errors import InputError
 _KINDS = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 _PLAIN_NUMBERS = pa.float64(), pa.int64()
 _TEXTS = pa.string(), pa.large_string(), pa.string_view()
-_NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?", "\\n"]
+_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?", "\\n"])
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def as_text(column: Any, name: str = "") -> pa.Array:
 def without_placeholders(text: Any) -> Any:
     """Text with ``NA`` and its kin as null. Only for columns of numbers or times."""
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(_NO_VALUE)), None, text)
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), _NO_VALUE), None, text)
 
 
 def number_spellings(text: Any) -> tuple[Any, dict[str, Any]]:

@@ -76,6 +76,8 @@ def _find_header(path: Path, expected: Sequence[str], encoding: str) -> tuple[st
                 names = [cell.strip() for cell in row]
                 if (merit := header_merit(names, wanted)) > best:
                     best, found = merit, (separator, names, reader.line_num)
+                if wanted and best == (len(wanted), 2) and found:  # no row can do better
+                    return found
         except csv.Error:
             continue  # not a table with this separator
     if found is None:

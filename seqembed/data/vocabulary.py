@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from .arrays import Array
@@ -63,10 +62,10 @@ class Vocabulary:
         counts, found = counts_of(codes, len(names)), self.find(names)
         known = self.counts.copy()
         np.add.at(known, found[found >= 0], counts[found >= 0])
-        new = pd.DataFrame({"name": names.to_pandas(), "count": counts})[(found < 0) & (counts > 0)]
-        new = new.sort_values(["count", "name"], ascending=[False, True])
-        new = new if limit is None else new.iloc[: max(0, limit - len(self))]
-        return Vocabulary(self.names + new["name"].tolist(), np.append(known, new["count"].to_numpy(np.int64)))
+        new = pa.table({"name": names, "count": counts}).filter(pa.array((found < 0) & (counts > 0)))
+        new = new.sort_by([("count", "descending"), ("name", "ascending")])
+        new = new if limit is None else new[: max(0, limit - len(self))]
+        return Vocabulary(self.names + new["name"].to_pylist(), np.append(known, new["count"].to_numpy()))
 
 
 def _loose(name: str) -> str:

@@ -3,14 +3,16 @@
 import json
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
 import numpy as np
 from gensim.models import KeyedVectors, Word2Vec
 
-from ..data.arrays import Array, ranges
+from ..data.arrays import Array, offsets_of, ranges
 from ..data.encoded import FIRST_ITEM, Encoded
 from ..data.vocabulary import Vocabulary
 from ..errors import InputError
@@ -18,7 +20,7 @@ from ..errors import InputError
 logger = logging.getLogger(__name__)
 # gensim's own min_count and sample suit words: they would drop most rare items and most events of common ones.
 DEFAULTS = {"vector_size": 64, "window": 2, "alpha": 0.1, "negative": 10, "min_count": 1, "sample": 0, "workers": 1}
-_BUDGET, _MAX_EPOCHS = 1_000_000, 20  # events trained in all
+_BUDGET_PER_ITEM, _BUDGETS, _MAX_EPOCHS = 1000, (100_000, 1_000_000), 20  # events trained in all
 _SAMPLE, _EVENTS_PER_ITEM = 600_000, 20  # a larger corpus is sampled
 _SENTENCE, _OVERLAP = 5_000, 100  # gensim ignores what follows a sentence's 10,000th word
 _SIZE = 0.5  # root mean square of the vectors
@@ -112,7 +114,8 @@ def _trained(
     earlier: Array | None,
 ) -> Array:  # fmt: skip
     sentences = _sentences(items, data, rows, rng)
-    epochs = int(np.clip(_BUDGET / max(1, sum(map(len, sentences))), 1, _MAX_EPOCHS))
+    budget = np.clip(_BUDGET_PER_ITEM * len(items), *_BUDGETS)
+    epochs = int(np.clip(budget / max(1, len(sentences.words)), 1, _MAX_EPOCHS))
     options = {**DEFAULTS, "seed": int(rng.integers(2**31)), "epochs": epochs, **options}
     callbacks, compute_loss = options.pop("callbacks", ()), options.pop("compute_loss", False)
     try:
@@ -132,10 +135,10 @@ def _trained(
             table[theirs] = earlier[ours] / len(tables)
         model.wv.vectors_lockf = np.ones(len(model.wv), np.float32)
         model.wv.vectors_lockf[theirs] = 0
-    if sentences:
+    if sentences.words:
         model.train(
             sentences,
-            total_examples=len(sentences),
+            total_examples=len(sentences.offsets) - 1,
             epochs=model.epochs,
             callbacks=callbacks,
             compute_loss=compute_loss,
@@ -148,15 +151,26 @@ def _trained(
     return _looked_up(model.wv, items.names, rng)
 
 
-def _sentences(items: Vocabulary, data: Encoded, rows: Array, rng: np.random.Generator) -> list[list[str]]:
+@dataclass(frozen=True)
+class _Sentences:
+    """Cut on each pass: so many lasting lists would keep the garbage collector busy."""
+
+    words: list[str]
+    offsets: list[int]
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return (self.words[start:stop] for start, stop in pairwise(self.offsets))
+
+
+def _sentences(items: Vocabulary, data: Encoded, rows: Array, rng: np.random.Generator) -> _Sentences:
     pieces = -(-(data.lengths[rows] - 1) // _SENTENCE)
     owners = np.repeat(rows, pieces)
     starts = data.offsets[owners] + 1 + _SENTENCE * ranges(np.zeros_like(pieces), pieces)
     stops = np.minimum(starts + _SENTENCE + _OVERLAP, data.offsets[owners + 1])
     order = rng.permutation(len(starts))
     order = order[: 1 + np.searchsorted(np.cumsum((stops - starts)[order]), _SAMPLE + _EVENTS_PER_ITEM * len(items))]
-    names = np.array([""] * FIRST_ITEM + items.names, object)
-    return [names[data.tokens[start:stop]].tolist() for start, stop in zip(starts[order], stops[order], strict=True)]
+    names, lengths = np.array([""] * FIRST_ITEM + items.names, object), (stops - starts)[order]
+    return _Sentences(names[data.tokens[ranges(starts[order], lengths)]].tolist(), offsets_of(lengths).tolist())
 
 
 def store_choice(choice: Any, used: KeyedVectors | None) -> Any:

@@ -1,6 +1,8 @@
 """The threads that kernels run on."""
 
 import os
+import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -14,16 +16,20 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 _VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
 _chosen: list[int] = []
+_own = threading.local()
 
 
 def set_threads(count: int | None) -> None:
-    """How many threads the kernels and LightGBM use from now on. ``None`` restores the default."""
+    """How many threads the kernels, training steps and LightGBM use from now on. ``None`` restores the default."""
     if count is not None and not (isinstance(count, int) and count >= 1):
         raise InputError(f"The number of threads is a whole number from 1, or None; got {count!r}.")
     _chosen[:] = [] if count is None else [count]
 
 
 def thread_count() -> int:
+    """One, inside a job that has others beside it."""
+    if getattr(_own, "is_busy", False):
+        return 1
     return _chosen[0] if _chosen else _default_count()
 
 
@@ -41,9 +47,36 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
 
 
 def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-    """Results in the order of the jobs. The calling thread takes the first."""
-    others = [_pool(os.getpid(), thread_count()).submit(work, job) for job in jobs[1:]]
-    return [work(job) for job in jobs[:1]] + [future.result() for future in others]
+    """Results in the order of the jobs. Each thread, the calling one too, takes the next job when it is free."""
+    threads = min(thread_count(), len(jobs))
+    if threads <= 1:
+        return [work(job) for job in jobs]
+    waiting: deque[tuple[int, Job]] = deque(enumerate(jobs))
+    results: dict[int, Result] = {}
+
+    def serve() -> None:
+        _own.is_busy = True
+        try:
+            while (entry := _next(waiting)) is not None:
+                results[entry[0]] = work(entry[1])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+            _own.is_busy = False
+
+    pool = _pool(os.getpid(), thread_count())
+    others = [pool.submit(serve) for _ in range(threads - 1)]
+    serve()
+    for future in others:
+        if not future.cancel():
+            future.result()
+    return [results[at] for at in range(len(jobs))]
+
+
+def _next(waiting: deque[Job]) -> Job | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 def by_rows(work: Callable[[slice], None], rows: int, nanoseconds: int) -> None:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from ..data.arrays import Array, spans
+from ..data.arrays import Array, offsets_of, spans
 from ..data.batches import Batch, dropout_mask, shuffled, whole_sequences
 from ..data.encoded import Encoded
+from ..kernels.threads import in_parallel
 from ..progress import Report
 from . import heads
 from .architecture import Weights
@@ -54,10 +55,18 @@ def predict(head: Head, weights: Weights, data: Encoded, last: bool = True) -> A
     engine = _gru_engine(head.base.units) if head.body == "bigru" else NumpyEngine()
     result = np.empty((len(data), head.outputs if last else head.widths[-1]), np.float32)
     order = np.argsort(data.lengths, kind="stable")
-    for span in spans(np.append(0, np.cumsum(data.lengths[order])), 1 << 15, 512):
+
+    def work(span: slice) -> None:
         batch = _inputs(head, data, order[span])
         view = batch_view(weights, head.row_sources(), batch)
         result[order[span]] = engine.run(lambda w, batch: heads.outputs(engine, head, w, batch, last), view, batch)
+
+    blocks = spans(offsets_of(data.lengths[order]), 1 << 15, 512)
+    if isinstance(engine, NumpyEngine):
+        in_parallel(work, blocks[::-1])
+    else:
+        for block in blocks:
+            work(block)
     return result
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from ..data.scales import BINS
 from ..kernels.lstm import HIDDEN
 from ..kernels.normalisers import Softmax
 from ..kernels.recurrence import NO_OUTPUTS, Recurrence
+from ..kernels.threads import in_parallel
 from . import nas
 from .architecture import Architecture, Weights
 from .engine import NUMPY, packed
 
 POOLINGS = ("mean+last", "mean", "cell")
+_BLOCK = 480  # sequences whose codes and states are in cache at once
 _NUMBER_STEPS = 2048  # whose distributions are in cache at once
 
 
@@ -63,10 +65,14 @@ class Network:
 
     def vectors(self, data: Encoded, pooling: str) -> Array:
         result = np.empty((len(data), self.shape.units), np.float32)
-        for rows in spans(data.offsets, 1 << 22, 8192):
+        for rows in spans(data.offsets, 1 << 22, 1 << 15):
             part, copies = data.take(rows).distinct()
-            result[rows] = nas.pooled(self.states(part), part.lengths[:, None].astype(np.float32), pooling)[copies]
+            blocks = [part.take(block) for block in spans(part.offsets, 1 << 22, _BLOCK)]
+            result[rows] = np.vstack(in_parallel(partial(self._pooled, pooling=pooling), blocks))[copies]
         return result
+
+    def _pooled(self, data: Encoded, pooling: str) -> Array:
+        return np.asarray(nas.pooled(self.states(data), data.lengths[:, None].astype(np.float32), pooling))
 
     def hidden(self, states: Array) -> Array:
         return states[:, HIDDEN]
