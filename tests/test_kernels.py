@@ -1,5 +1,7 @@
 """The kernels against NumPy, and against Keras's own LSTM with TensorFlow's gradients."""
 
+import threading
+
 import keras
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from seqembed.kernels.matmul import add_outer_products, add_product, product
 from seqembed.kernels.next_event import Output
 from seqembed.kernels.normalisers import Softmax
 from seqembed.kernels.recurrence import Recording, Recurrence, deal
+from seqembed.kernels.threads import in_parallel, thread_count
 from seqembed.networks.engine import Folded, kernel_loss, packed
 from seqembed.networks.stock import StockEngine, grid
 
@@ -115,10 +118,11 @@ def assert_same_gradients(ours, theirs):
             np.testing.assert_allclose(found, expected, atol=2e-5 * np.abs(expected).max() + 1e-6)
 
 
-@pytest.mark.parametrize("paper", [False, True])
+@pytest.mark.parametrize(("paper", "from_zero"), [(False, False), (True, False), (False, True)])
 @pytest.mark.parametrize("case", CASES)
-def test_loss_and_every_gradient_match_keras(case, paper):
+def test_loss_and_every_gradient_match_keras(case, paper, from_zero):
     lstm, output, batch = random_case(*case)
+    lstm = lstm._replace(first_hidden=lstm.first_hidden * (not from_zero))
     weights = [tf.constant(array) for array in (*lstm, *output)]
     with tf.GradientTape() as tape:
         tape.watch(weights)
@@ -128,7 +132,10 @@ def test_loss_and_every_gradient_match_keras(case, paper):
         )
     loss, *gradients = kernel_loss(lstm, paper, output, batch)
     assert loss == pytest.approx(float(expected), rel=1e-5)
-    assert_same_gradients(gradients, tape.gradient(expected, weights))
+    expected_gradients = tape.gradient(expected, weights)
+    if from_zero:  # a constant, whose gradient is not worked out
+        del gradients[4], expected_gradients[4]
+    assert_same_gradients(gradients, expected_gradients)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -192,3 +199,23 @@ def test_the_number_of_threads_can_be_set():
         se.set_threads(None)
     with pytest.raises(se.InputError, match="whole number"):
         se.set_threads(0)
+
+
+def test_a_free_thread_takes_the_next_job():
+    last_done = threading.Event()
+
+    def work(job):
+        if job == 9:
+            last_done.set()
+        return job, last_done.wait(60 * (job == 0)), thread_count(), in_parallel(abs, [-1, -2])
+
+    results = in_parallel(work, range(10))
+    assert results[0] == (0, True, 1, [1, 2])
+    assert ([result[0] for result in results], thread_count()) == (list(range(10)), 2)
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_an_error_in_any_job_reaches_the_caller(failing):
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda job: 1 / (job - failing), range(4))
+    assert thread_count() == 2

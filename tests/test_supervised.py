@@ -241,3 +241,10 @@ def test_summaries_count_runs_inside_sequences_only():
         [np.array([a]), np.array([a << 21 | b, b << 21]), np.array([b << 42 | b, b << 21 | a])], np.array([a])
     )
     assert summaries.matrix(features, data).toarray()[:2, -5:].tolist() == [[2, 2, 1, 0, 0], [1, 0, 0, 0, 1]]
+
+
+def test_trees_stop_once_the_classes_are_apart():
+    rows = np.arange(400) % 2
+    model = se.SequenceClassifier(word2vec=False, pretrain=False, epochs=1).fit([[row] for row in rows], rows)
+    assert max(trees.num_trees() for trees in model._trees) < 1000
+    assert model.held_out_["trees"]["loss"] < 0.02

@@ -101,7 +101,7 @@ class NAS(Encoder):
         """
         corpus = training_corpus(corpus)
         self._check()
-        features = Features.fit(corpus.contents, event_numbers=self.preset != "paper")
+        features = self._features(corpus)
         with resuming(checkpoint, self, corpus):
             return self._learn(corpus, features, callbacks, resume=False)
 
@@ -213,10 +213,13 @@ class NAS(Encoder):
             stored["state"]["documents"] = {"ids": self._documents[0].tolist(), "vectors": self._documents[1]}
         storage.write(path, stored)
 
-    def _fit_with(self, corpus: Corpus, features: Features) -> Self:
-        """Fit on part of what ``features`` were fitted on."""
+    def _fit_with(self, corpus: Corpus, features: Features | None = None) -> Self:
+        """Fit for another estimator, which needs no `dv`. ``features`` may know more than this corpus holds."""
         self._check()
-        return self._learn(corpus, features, (), resume=False)
+        return self._learn(corpus, features or self._features(corpus), (), resume=False, documents=False)
+
+    def _features(self, corpus: Corpus) -> Features:
+        return Features.fit(corpus.contents, event_numbers=self.preset != "paper")
 
     def _without_documents(self) -> Self:
         self._documents = np.zeros(0, object), np.zeros((0, self.architecture_.units), np.float32)
@@ -270,7 +273,9 @@ class NAS(Encoder):
     def _split(self, data: Encoded, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         return hold_out(data, rows, rng) if self._option("epochs") == "auto" else (rows, rows[:0])
 
-    def _learn(self, corpus: Corpus, features: Features, callbacks: Sequence[Any], resume: bool) -> Self:
+    def _learn(
+        self, corpus: Corpus, features: Features, callbacks: Sequence[Any], resume: bool, documents: bool = True
+    ) -> Self:
         rng = np.random.default_rng(self.seed)
         data = features.encode(corpus.contents)
         if long := int((data.lengths > PIECE).sum()):
@@ -297,10 +302,10 @@ class NAS(Encoder):
             weights, self.history_ = trainer.fit(
                 weights, data, train, held_out, rng, report, for_keras(callbacks, adopt), counts
             )
-        if corpus.contents.on_disk:  # its vectors may not fit in memory either
+        if corpus.contents.on_disk or not documents:  # a corpus file's vectors may not fit in memory either
             return adopt(weights) if resume else adopt(weights)._without_documents()
-        documents: tuple[Array, Array] = corpus.ids, adopt(weights)._network.vectors(data, self._option("pooling"))
-        self._documents = _merged(self._documents, documents) if resume else documents
+        new: tuple[Array, Array] = corpus.ids, adopt(weights)._network.vectors(data, self._option("pooling"))
+        self._documents = _merged(self._documents, new) if resume else new
         return self
 
     def _carried_over(self, fresh: Weights, shape: Architecture, features: Features) -> Weights:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import Any
 
@@ -116,15 +116,15 @@ class Pretrainer:
             if source != "vocabulary" or shape.tokens > settings.negatives
         }
         frozen = ["items"] * settings.freeze_items
-        self.trainer = Trainer(shape.shapes(), objective, sources, frozen, 0.0 if shape.paper else None, engine)
+        self.trainer = Trainer(_roomy(shape).shapes(), objective, sources, frozen, 0.0 if shape.paper else None, engine)
 
     @classmethod
     @contextmanager
     def borrowed(cls, shape: Architecture, settings: Settings) -> Iterator["Pretrainer"]:
         """Tracing takes a second. So the last small trainer is kept, for the next fold or candidate of its shape."""
-        key = shape, settings.engine, settings.freeze_items, shape.tokens > settings.negatives
+        key = _roomy(shape), settings.engine, settings.freeze_items, shape.tokens > settings.negatives
         trainer = _spare.pop(key, None) or cls(shape, settings)
-        trainer.settings = settings
+        trainer.shape, trainer.settings = shape, settings
         yield trainer
         if sum(map(math.prod, shape.shapes().values())) <= _MOST_KEPT_WEIGHTS:
             _spare.clear()
@@ -186,6 +186,16 @@ class Pretrainer:
             return {"val_loss": total / source.steps}
 
         return validate
+
+
+def _roomy(shape: Architecture) -> Architecture:
+    """With a few spare rows in each table, since folds differ a little in their items and categories."""
+
+    def rounded(rows: int) -> int:
+        step = max(16, 1 << rows.bit_length() >> 4)
+        return -(-rows // step) * step
+
+    return replace(shape, tokens=rounded(shape.tokens), categories=rounded(shape.categories))
 
 
 def _dropout(counts: Array) -> float:

@@ -90,11 +90,14 @@ class Trainer(keras.Model):
         return y_pred
 
     def read(self) -> Weights:
-        return {name: np.array(keras.ops.convert_to_numpy(variable)) for name, variable in self._named.items()}
+        return {name: np.array(keras.ops.convert_to_numpy(self._named[name])[:rows]) for name, rows in self._rows}
 
     def write(self, weights: Weights) -> None:
+        """A table may have fewer rows than there is room for, and `read` then gives as many."""
+        self._rows = tuple((name, len(weights[name])) for name in self._named)
         for name, variable in self._named.items():
-            variable.assign(weights[name])
+            spare = np.zeros((variable.shape[0] - len(weights[name]), *variable.shape[1:]), np.float32)
+            variable.assign(np.concatenate([weights[name], spare]) if len(spare) else weights[name])
 
     def start(self, weights: Weights) -> None:
         """Begin afresh from these weights."""

@@ -104,9 +104,11 @@ class DynamicEncoder(GraphEncoder):
             windows = starts[chosen] + np.arange(PIECE)[:, None]
             present = (windows < offsets[owners[chosen] + 1]).ravel()
             return {
-                "graphs": graphs[windows.ravel() * present].toarray(),
+                "graphs": graphs[windows.ravel()[present]].toarray(),
+                "filled": np.flatnonzero(present),
+                "rows": np.cumsum(present) - 1,
                 "present": present.astype(np.float32),
-                "shown": (rng.random((len(present), 1)) >= _HIDDEN * self._has_gru).astype(np.float32),
+                "shown": (rng.random((len(present), 1)) >= _HIDDEN * self._has_gru)[present].astype(np.float32),
                 "statistics": statistics[owners[chosen]],
             }
 

@@ -25,7 +25,7 @@ class Clusters:
     def fit(cls, vectors: Array, count: int | str, seed: int | None) -> "Clusters":
         """The silhouette also picks among restarts: k-means' own measure would rather split one large cluster."""
         rng = np.random.default_rng(seed)
-        sample = vectors[rng.permutation(len(vectors))[:_FITTED]].astype(np.float64)
+        sample = vectors[rng.permutation(len(vectors))[:_FITTED]].astype(np.float32)
         distinct = len(np.unique(sample.round(4), axis=0))
         if count != "auto" and int(count) > distinct:
             raise InputError(f"n_segments is {count}, and there are only {distinct} distinct sequences.")

@@ -9,6 +9,7 @@ from ...data.arrays import Array
 from ...kernels.threads import thread_count
 from ...networks.finetuning import Examples
 
+_LEAST_GAIN = 2e-4  # of the targets' variance. Where the classes are apart, the loss would fall for ever.
 _OPTIONS: dict[str, Any] = {
     "learning_rate": 0.05,
     "feature_fraction": 0.3,
@@ -46,7 +47,9 @@ def fit_trees(matrices: tuple[Any, Any], parts: tuple[Examples, Examples], seed:
         )
         for matrix, part in zip(matrices, parts, strict=True)
     )
-    return lightgbm.train(options, train, 2000, [held_out], callbacks=[lightgbm.early_stopping(40, verbose=False)])
+    least = _LEAST_GAIN * float(parts[0].targets.var(axis=0).sum())
+    stopping = lightgbm.early_stopping(40, verbose=False, min_delta=least)
+    return lightgbm.train(options, train, 2000, [held_out], callbacks=[stopping])
 
 
 def tree_outputs(trees: lightgbm.Booster, matrix: Any, outputs: int) -> Array:

@@ -42,16 +42,20 @@ def peer_term(engine: Basics, codes: Tensor, present: Tensor, similarity: Tensor
 
 
 def loss(engine: Basics, w: Tensors, batch: Tensors, peer_weight: float) -> Tensor:
-    """``batch["graphs"]`` holds every piece's first window, then every second, and so on to `PIECE`."""
+    """The slots are every piece's first window, then every second, and so on to `PIECE`.
+
+    ``batch["graphs"]`` has a row for each slot in ``batch["filled"]``, and ``batch["rows"]`` leads back.
+    """
     ops, graphs, present = engine.ops, batch["graphs"], batch["present"]
     units = w["decoder0_kernel"].shape[0]
     codes = [ops.multiply(batch["statistics"][:, :1], np.zeros(units, np.float32))]
-    for encoded in ops.split(stack(engine, w, "encoder", graphs * batch["shown"]), PIECE):
+    slots = ops.take(stack(engine, w, "encoder", graphs * batch["shown"]), batch["rows"], axis=0)
+    for encoded in ops.split(slots, PIECE):
         codes.append(step(engine, w, encoded, codes[-1]))
-    errors = ops.sum(ops.square(stack(engine, w, "decoder", ops.concatenate(codes[1:])) - graphs), axis=1)
+    rebuilt = stack(engine, w, "decoder", ops.take(ops.concatenate(codes[1:]), batch["filled"], axis=0))
     similarity = engine.relu(ops.matmul(batch["statistics"], ops.transpose(batch["statistics"])))
     peers = peer_term(engine, ops.stack(codes[1:]), ops.reshape(present, (PIECE, -1)), similarity)
-    return ops.sum(errors * present) / ops.sum(present) + peer_weight * peers
+    return ops.sum(ops.square(rebuilt - graphs)) / ops.sum(present) + peer_weight * peers
 
 
 def window_codes(w: Weights, graphs: Tensor, offsets: Array) -> Array:

@@ -1,0 +1,50 @@
+"""The training loop's shortcuts change no result, and leave nothing behind."""
+
+import gc
+import os
+import sys
+
+import keras
+import numpy as np
+import pytest
+
+import seqembed as se
+from seqembed.networks import pretraining, stepping
+
+
+def test_callbacks_see_every_step_and_change_no_result(sentences):
+    seen = []
+    watcher = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_, **__: seen.append(int(watcher.model.optimizer.iterations.numpy()))
+    )
+    model = se.NAS(8, False, 2, batch_size=15)
+    watched, history = model.fit_transform(sentences, callbacks=[watcher]), model.history_
+    assert seen == list(range(1, 41))
+    np.testing.assert_array_equal(model.fit_transform(sentences), watched)
+    assert model.history_ == history
+
+
+def test_a_trainer_serves_a_slightly_other_vocabulary_as_a_new_one_would(monkeypatch):
+    traces, traced = [], stepping.traced_steps
+    monkeypatch.setattr(stepping, "traced_steps", lambda *options: traces.append(1) or traced(*options))
+    monkeypatch.setattr(pretraining, "_spare", {})
+    rng = np.random.default_rng(0)
+    small, large = (
+        se.Corpus(rng.integers(count, size=(60, 6)).tolist(), {"shop": [f"s{at % count}" for at in range(60)]})
+        for count in (5, 9)
+    )
+    first = se.NAS(8, epochs=2).fit_transform(small)
+    assert se.NAS(8, epochs=2).fit(large).weights_["items"].shape == (11, 64)
+    np.testing.assert_array_equal(se.NAS(8, epochs=2).fit_transform(small), first)
+    assert len(traces) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_a_finished_fit_keeps_no_threads(sentences):
+    def threads_after_a_fit():
+        se.StructuredEncoder(4, None, 1).fit(sentences[:20])
+        gc.collect()
+        return len(os.listdir("/proc/self/task"))  # noqa: PTH208
+
+    counts = [threads_after_a_fit() for _ in range(5)]
+    assert counts[-1] < counts[1] + 3
