@@ -33,7 +33,7 @@ def encoded_attributes(corpus: Corpus) -> Any:
     ordered = table.select_dtypes(["number", "datetime"])
     blocks = [sparse.csr_matrix(ordered.rank(pct=True).fillna(0.5).to_numpy(float))]
     if (text := table.drop(columns=ordered.columns)).shape[1]:
-        blocks.append(OneHotEncoder().fit_transform(text.fillna("")))
+        blocks.append(OneHotEncoder().set_output(transform="default").fit_transform(text.fillna("")))
     return sparse.hstack(blocks, "csr")
 
 

@@ -10,7 +10,7 @@ Columns = dict[str, Any]
 
 
 def vector_columns(encoder: Any, corpus: Corpus) -> Columns:
-    return dict(zip(encoder.get_feature_names_out(), encoder.transform(corpus).T, strict=True))
+    return dict(zip(encoder.get_feature_names_out(), encoder._matrix(corpus).T, strict=True))
 
 
 def outlier_columns(detector: Any, corpus: Corpus) -> Columns:

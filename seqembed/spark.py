@@ -76,7 +76,7 @@ def _opened(model: Any, kind: type, wanted: str) -> Any:
 
 
 def _vector_column(encoder: Any, corpus: Corpus) -> outputs.Columns:
-    vectors = encoder.transform(corpus)
+    vectors = encoder._matrix(corpus)
     lists = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
     return {"vector": lists.cast(pa.list_(pa.float32()))}
 

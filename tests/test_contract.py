@@ -12,10 +12,13 @@ import joblib
 import numba.core.event
 import numpy as np
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import seqembed as se
+from seqembed import baselines
+from seqembed.outputs import vector_columns
 
 METHODS = {
     "nas": "transform",
@@ -71,6 +74,24 @@ def test_copies_give_the_same_results(fitted, corpus, tmp_path):
     for copy in (se.load(tmp_path / "again"), joblib.load(tmp_path / "dumped", "r"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(output(copy, corpus), expected)
         assert repr(copy) == repr(model)
+
+
+def test_scikit_learns_pandas_output_changes_no_result(fitted, corpus):
+    model, output = fitted
+    expected = output(model, corpus)
+    with sklearn.config_context(transform_output="pandas"):
+        np.testing.assert_array_equal(output(model, corpus), expected)
+
+
+def test_what_builds_on_an_encoder_works_under_pandas_output(nas, corpus):
+    def results():
+        detector = se.OutlierDetector(se.NAS(8, False, 1), "knn").fit(corpus[:60])
+        page, attributes = se.report(corpus[:60], nas, detector=detector), baselines.encoded_attributes(corpus)
+        return page.html, list(detector.outlier_scores_), list(vector_columns(nas, corpus)["nas1"]), attributes.nnz
+
+    expected = results()
+    with sklearn.config_context(transform_output="pandas"):
+        assert results() == expected
 
 
 def test_a_clone_is_unfitted(fitted, corpus, tmp_path):

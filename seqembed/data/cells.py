@@ -85,8 +85,8 @@ def as_keys(column: Any, name: str) -> Any:
     return pc.if_else(blank, None, column) if pc.any(blank).as_py() else column
 
 
-def as_text(column: Any, name: str = "") -> pa.Array:
-    return to_arrow(as_keys(column, name).cast(pa.large_string()))
+def as_text(column: Any) -> pa.Array:
+    return to_arrow(as_keys(column, "").cast(pa.large_string()))
 
 
 def without_placeholders(text: Any) -> Any:

@@ -97,9 +97,13 @@ class Encoder(TransformerMixin, Estimator):
         prefix = _kind(self).removesuffix("Encoder").lower()
         return np.array([f"{prefix}{at}" for at in range(self._fitted()._width)], object)
 
+    def _matrix(self, corpus: Corpus) -> Array:
+        """`transform` as an array, whatever scikit-learn's `set_output` or `set_config` ask for."""
+        return np.ascontiguousarray(self.transform(corpus))
+
     def _overall(self, corpus: Corpus) -> Array:
         """Vectors to group sequences by."""
-        return np.asarray(self.transform(corpus))
+        return self._matrix(corpus)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -30,7 +30,7 @@ class SimilarityIndex:
         self.encoder, self.corpus = encoder, as_corpus(corpus)
         if not len(self.corpus):
             raise InputError("There are no sequences to search.")
-        self._search = Search(normalize(np.asarray(encoder.transform(self.corpus))), exact)
+        self._search = Search(normalize(encoder._matrix(self.corpus)), exact)
         self._ids = pd.Index(as_text(self.corpus.contents.ids).to_pandas().astype(object))
 
     def similar(self, to: Any, topn: int = 10, **inputs: Any) -> pd.DataFrame:
@@ -54,7 +54,7 @@ class SimilarityIndex:
     def _query(self, to: Any, inputs: dict[str, Any]) -> tuple[int, Array]:
         if not pd.api.types.is_scalar(to):
             is_corpus = isinstance(to, type(self.corpus))
-            vectors = np.asarray(self.encoder.transform(to) if is_corpus else [self.encoder.infer_vector(to, **inputs)])
+            vectors = np.asarray(self.encoder._matrix(to) if is_corpus else [self.encoder.infer_vector(to, **inputs)])
             if len(vectors) != 1:
                 raise InputError(f"Give one sequence to compare with; got {len(vectors):,}.")
             return -1, vectors[0] / (np.linalg.norm(vectors[0]) or np.float32(1))

@@ -18,7 +18,7 @@ def on_a_plane(vectors: Array, rng: np.random.Generator) -> Array:
     else:
         perplexity, seed = min(30, (len(anchors) - 1) / 3), int(rng.integers(2**31))
         effort = {"max_iter": 400, "angle": 0.8} if len(anchors) > 100 else {"method": "exact", "learning_rate": 10}
-        places = TSNE(perplexity=perplexity, random_state=seed, **effort).fit_transform(anchors)
+        places = TSNE(perplexity=perplexity, random_state=seed, **effort).fit(anchors).embedding_
     places = (places - places.mean(axis=0)) / (places.std() or 1)
     distances, nearest = NearestNeighbors(n_neighbors=min(2, len(anchors))).fit(anchors).kneighbors(vectors)
     pull = distances[:, :1] / (distances.sum(axis=1, keepdims=True) + 1e-9)

@@ -97,9 +97,7 @@ class OutlierDetector(OutlierMixin, Estimator):
         self._neighbours: list[Neighbours] = []
         if self._uses_neighbours:
             keys, first = np.unique(row_keys(data), return_index=True)
-            self._neighbours = [
-                Neighbours(encoder.transform(corpus[first]), keys, common[first]) for encoder in encoders
-            ]
+            self._neighbours = [Neighbours(encoder._matrix(corpus[first]), keys, common[first]) for encoder in encoders]
         self.outlier_scores_ = self._scores(corpus, signs)
         self.threshold_ = float(np.quantile(self.outlier_scores_, 1 - self.contamination)) + 1e-4  # past rounding
         self.columns_ = encoders[0].columns_
@@ -199,7 +197,7 @@ class OutlierDetector(OutlierMixin, Estimator):
         (fold, _), keys, scores = self._folds.assign(data), row_keys(data), np.empty(len(corpus))
         for at, (encoder, neighbours) in enumerate(zip(self.encoders_, self._neighbours, strict=True)):
             if len(rows := np.flatnonzero(fold == at)):
-                distances = neighbours.distances(encoder.transform(corpus[rows]), keys[rows], self.n_neighbors)
+                distances = neighbours.distances(encoder._matrix(corpus[rows]), keys[rows], self.n_neighbors)
                 scores[rows] = distances / neighbours.spread
         return scores
 
