@@ -2,8 +2,8 @@
 
     python benchmarks/throughput.py [UNITSxITEMS ...]
 
-seqembed is timed around the whole of `NAS.fit` and `NAS.transform`: vocabulary, encoding, batching and the fitted
-vectors included. The peers start from integer arrays. All are warm, and see 64-wide inputs, batches of 256 and Adam
+seqembed is timed around the whole of `NAS.fit` and `NAS.transform`: vocabulary, encoding and batching
+included. The peers start from integer arrays. All are warm, and see 64-wide inputs, batches of 256 and Adam
 with one schedule. Past 512 items, PyTorch too gets a softmax over 512 sampled items and sparse updates. The loss is
 that of the exact softmax on new sequences, after as many epochs on each side.
 """

@@ -1,5 +1,6 @@
 import itertools
 import os
+import pickle
 import subprocess
 import sys
 
@@ -274,3 +275,14 @@ def test_the_unknown_item_takes_no_more_than_its_share_of_a_sampled_softmax():
     model = se.NAS(16, "random", 8, negatives=32).fit(items.reshape(-1, 12).tolist())
     surprise = model.event_surprise([rng.integers(5, size=11).tolist() for _ in range(20)]).query("position < 11")
     assert surprise["surprise"].mean() == pytest.approx(-np.log(0.8 / 5), abs=0.3)
+
+
+def test_dv_is_of_the_fit_whenever_it_is_first_used(sentences):
+    model = se.NAS(8, False, 1).fit(sentences)
+    expected = model.transform(sentences)
+    model.set_params(pooling="cell")
+    pickled = pickle.dumps(model)
+    assert b"Encoded" not in pickled  # the sequences themselves stay out
+    np.testing.assert_array_equal(pickle.loads(pickled).dv.vectors, expected)
+    model = se.NAS(8, False, 1).fit(sentences).partial_fit(sentences[:20])
+    np.testing.assert_array_equal(model.dv.vectors[: len(sentences)], expected)

@@ -4,14 +4,14 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..data.arrays import Array, occurrence
+from ..data.arrays import Array
 from ..data.batches import PIECE
 from ..data.corpus import Corpus, as_corpus
 from ..data.documents import single, whole_lines
@@ -26,6 +26,7 @@ from ..progress import progress
 from . import storage
 from .base import Encoder, checked_weights, require_between, require_count, training_corpus
 from .callbacks import for_keras
+from .documents import Documents
 from .live import LiveSession
 from .outliers.evidence import gather, surprise_table
 from .resuming import Folder, resuming
@@ -59,7 +60,7 @@ class NAS(Encoder):
     """
 
     _pretrained: Array | None
-    _documents: tuple[Array, Array]  # the fitted sequences' ids and vectors
+    _documents: Documents
 
     def __init__(
         self,
@@ -101,7 +102,7 @@ class NAS(Encoder):
         """
         corpus = training_corpus(corpus)
         self._check()
-        features = self._features(corpus)
+        features = Features.fit(corpus.contents, event_numbers=self.preset != "paper")
         with resuming(checkpoint, self, corpus):
             return self._learn(corpus, features, callbacks, resume=False)
 
@@ -115,7 +116,7 @@ class NAS(Encoder):
 
     def fit_transform(self, corpus: Any, y: Any = None, **options: Any) -> Array:
         corpus = as_corpus(corpus)
-        vectors = self.fit(corpus, **options)._documents[1]
+        vectors = self.fit(corpus, **options)._documents.vectors
         return vectors.copy() if len(vectors) else self._vectors(corpus)
 
     def transform(self, corpus: Any) -> Array:
@@ -184,16 +185,12 @@ class NAS(Encoder):
     @cached_property
     def dv(self) -> Vectors:
         """The fitted sequences' vectors by id. A repeated id gets ``#2``, ``#3`` and so on."""
-        ids, vectors = self._fitted()._documents
-        if not len(ids):
+        if not len(self._fitted()._documents):
             raise AttributeError(
                 "This model lacks its sequences' vectors: it was saved without dv=True, or fitted on a corpus file. "
                 "Use transform."
             )
-        repeats = occurrence(pd.factorize(ids)[0]).tolist()
-        return Vectors.of(
-            [f"{key}#{n + 1}" if n else key for key, n in zip(ids.tolist(), repeats, strict=True)], vectors
-        )
+        return self._documents.keyed()
 
     @cached_property
     def keras_model_(self) -> Any:
@@ -210,19 +207,16 @@ class NAS(Encoder):
         """Write one file, atomically. The fitted sequences' ids and vectors go in only with ``dv=True``."""
         stored = self._stored()
         if dv:
-            stored["state"]["documents"] = {"ids": self._documents[0].tolist(), "vectors": self._documents[1]}
+            stored["state"]["documents"] = {"ids": self._documents.ids.tolist(), "vectors": self._documents.vectors}
         storage.write(path, stored)
 
-    def _fit_with(self, corpus: Corpus, features: Features | None = None) -> Self:
-        """Fit for another estimator, which needs no `dv`. ``features`` may know more than this corpus holds."""
+    def _fit_with(self, corpus: Corpus, features: Features) -> Self:
+        """Fit on part of what ``features`` were fitted on."""
         self._check()
-        return self._learn(corpus, features or self._features(corpus), (), resume=False, documents=False)
-
-    def _features(self, corpus: Corpus) -> Features:
-        return Features.fit(corpus.contents, event_numbers=self.preset != "paper")
+        return self._learn(corpus, features, (), resume=False)
 
     def _without_documents(self) -> Self:
-        self._documents = np.zeros(0, object), np.zeros((0, self.architecture_.units), np.float32)
+        self._documents = Documents(np.zeros(0, object), np.zeros((0, self.architecture_.units), np.float32))
         return self
 
     def _option(self, name: str) -> Any:
@@ -273,9 +267,7 @@ class NAS(Encoder):
     def _split(self, data: Encoded, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         return hold_out(data, rows, rng) if self._option("epochs") == "auto" else (rows, rows[:0])
 
-    def _learn(
-        self, corpus: Corpus, features: Features, callbacks: Sequence[Any], resume: bool, documents: bool = True
-    ) -> Self:
+    def _learn(self, corpus: Corpus, features: Features, callbacks: Sequence[Any], resume: bool) -> Self:
         rng = np.random.default_rng(self.seed)
         data = features.encode(corpus.contents)
         if long := int((data.lengths > PIECE).sum()):
@@ -302,10 +294,10 @@ class NAS(Encoder):
             weights, self.history_ = trainer.fit(
                 weights, data, train, held_out, rng, report, for_keras(callbacks, adopt), counts
             )
-        if corpus.contents.on_disk or not documents:  # a corpus file's vectors may not fit in memory either
+        if corpus.contents.on_disk:  # its vectors may not fit in memory either
             return adopt(weights) if resume else adopt(weights)._without_documents()
-        new: tuple[Array, Array] = corpus.ids, adopt(weights)._network.vectors(data, self._option("pooling"))
-        self._documents = _merged(self._documents, new) if resume else new
+        new = Documents(corpus.ids, partial(adopt(weights)._network.vectors, data, self._option("pooling")))
+        self._documents = self._documents.followed_by(new) if resume else new
         return self
 
     def _carried_over(self, fresh: Weights, shape: Architecture, features: Features) -> Weights:
@@ -335,16 +327,7 @@ class NAS(Encoder):
         self._pretrained, self.history_, self._width = state["word2vec"], state["history"], self.architecture_.units
         self._without_documents()
         if "documents" in state:
-            self._documents = np.array(state["documents"]["ids"], object), state["documents"]["vectors"]
-
-
-def _merged(old: tuple[Array, Array], new: tuple[Array, Array]) -> tuple[Array, Array]:
-    """New ids follow the old, and replace any that they repeat. Positions go on counting instead."""
-    (old_ids, old_vectors), (ids, vectors) = old, new
-    if all(keys.tolist() == list(range(len(keys))) for keys in (old_ids, ids)):
-        ids = ids + len(old_ids)
-    kept = ~pd.Index(old_ids).astype(str).isin(pd.Index(ids).astype(str))
-    return np.append(old_ids[kept].astype(object), ids.astype(object)), np.vstack([old_vectors[kept], vectors])
+            self._documents = Documents(np.array(state["documents"]["ids"], object), state["documents"]["vectors"])
 
 
 class _Stream:

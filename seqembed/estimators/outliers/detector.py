@@ -88,8 +88,8 @@ class OutlierDetector(OutlierMixin, Estimator):
             rows = (fold != at) | common
             if not corpus.lengths[rows].any():
                 raise InputError("There are too few distinct sequences to score each by a network that never saw it.")
-            fresh = clone(encoder).set_params(seed=seed, verbose=self.verbose)
-            encoders.append(fresh.fit(corpus[rows]) if on_graphs else fresh._fit_with(corpus[rows]))
+            fitted = clone(encoder).set_params(seed=seed, verbose=self.verbose).fit(corpus[rows])
+            encoders.append(fitted if on_graphs else fitted._without_documents())
         self.features_, self._folds, self.encoders_ = features, folds, encoders
         self._typical_length = float(np.median(data.lengths))
         signs = None if on_graphs else self._signs(corpus)
