@@ -7,6 +7,7 @@ import sys
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import seqembed as se
 from seqembed.networks import pretraining, stepping
@@ -48,3 +49,19 @@ def test_a_finished_fit_keeps_no_threads(sentences):
 
     counts = [threads_after_a_fit() for _ in range(5)]
     assert counts[-1] < counts[1] + 3
+
+
+@pytest.mark.parametrize("as_rows", [False, True])
+def test_adam_is_keras_own_on_the_rows_that_it_is_given(as_rows):
+    rng = np.random.default_rng(0)
+    start, results = rng.normal(size=(4, 3)).astype(np.float32), []
+    gradients = rng.normal(size=(5, 4, 3)).astype(np.float32) * [[1], [0], [1], [1]]
+    for kind in (keras.optimizers.Adam, stepping.RowwiseAdam):
+        variable, optimizer = keras.Variable(start), kind(0.1, beta_2=0.99, epsilon=1e-6)
+        for gradient in tf.constant(gradients, tf.float32):
+            if as_rows and kind is stepping.RowwiseAdam:
+                gradient = tf.IndexedSlices(tf.gather(gradient, [3, 0, 2]), tf.constant([3, 0, 2]))
+            optimizer.apply([gradient], [variable])
+        results.append(variable.numpy())
+    np.testing.assert_allclose(*results, atol=1e-5)
+    assert np.abs(results[0] - start).max() > 0.1

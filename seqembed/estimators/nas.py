@@ -2,9 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
@@ -26,7 +26,7 @@ from ..progress import progress
 from . import storage
 from .base import Encoder, checked_weights, require_between, require_count, training_corpus
 from .callbacks import for_keras
-from .documents import Documents
+from .documents import Documents, keyed, merged
 from .live import LiveSession
 from .outliers.evidence import gather, surprise_table
 from .resuming import Folder, resuming
@@ -60,7 +60,7 @@ class NAS(Encoder):
     """
 
     _pretrained: Array | None
-    _documents: Documents
+    _documents: Documents | Callable[[], Documents]
 
     def __init__(
         self,
@@ -116,7 +116,7 @@ class NAS(Encoder):
 
     def fit_transform(self, corpus: Any, y: Any = None, **options: Any) -> Array:
         corpus = as_corpus(corpus)
-        vectors = self.fit(corpus, **options)._documents.vectors
+        vectors = self.fit(corpus, **options)._embedded()[1]
         return vectors.copy() if len(vectors) else self._vectors(corpus)
 
     def transform(self, corpus: Any) -> Array:
@@ -185,12 +185,12 @@ class NAS(Encoder):
     @cached_property
     def dv(self) -> Vectors:
         """The fitted sequences' vectors by id. A repeated id gets ``#2``, ``#3`` and so on."""
-        if not len(self._fitted()._documents):
+        if not len(self._fitted()._embedded()[0]):
             raise AttributeError(
                 "This model lacks its sequences' vectors: it was saved without dv=True, or fitted on a corpus file. "
                 "Use transform."
             )
-        return self._documents.keyed()
+        return keyed(self._embedded())
 
     @cached_property
     def keras_model_(self) -> Any:
@@ -207,7 +207,8 @@ class NAS(Encoder):
         """Write one file, atomically. The fitted sequences' ids and vectors go in only with ``dv=True``."""
         stored = self._stored()
         if dv:
-            stored["state"]["documents"] = {"ids": self._documents.ids.tolist(), "vectors": self._documents.vectors}
+            ids, vectors = self._embedded()
+            stored["state"]["documents"] = {"ids": ids.tolist(), "vectors": vectors}
         storage.write(path, stored)
 
     def _fit_with(self, corpus: Corpus, features: Features) -> Self:
@@ -215,8 +216,19 @@ class NAS(Encoder):
         self._check()
         return self._learn(corpus, features, (), resume=False)
 
+    def _embedded(self) -> Documents:
+        """Most fits never ask for their sequences' vectors, so those are worked out on first use."""
+        source = self._documents
+        self._documents = documents = source() if callable(source) else source
+        return documents
+
+    def __getstate__(self) -> dict[str, Any]:
+        if hasattr(self, "_documents"):
+            self._embedded()
+        return super().__getstate__()
+
     def _without_documents(self) -> Self:
-        self._documents = Documents(np.zeros(0, object), np.zeros((0, self.architecture_.units), np.float32))
+        self._documents = np.zeros(0, object), np.zeros((0, self.architecture_.units), np.float32)
         return self
 
     def _option(self, name: str) -> Any:
@@ -296,8 +308,12 @@ class NAS(Encoder):
             )
         if corpus.contents.on_disk:  # its vectors may not fit in memory either
             return adopt(weights) if resume else adopt(weights)._without_documents()
-        new = Documents(corpus.ids, partial(adopt(weights)._network.vectors, data, self._option("pooling")))
-        self._documents = self._documents.followed_by(new) if resume else new
+        ids, network, pooling = corpus.ids, adopt(weights)._network, self._option("pooling")
+
+        def documents() -> Documents:
+            return ids, network.vectors(data, pooling)
+
+        self._documents = merged(self._embedded(), documents()) if resume else documents
         return self
 
     def _carried_over(self, fresh: Weights, shape: Architecture, features: Features) -> Weights:
@@ -327,7 +343,7 @@ class NAS(Encoder):
         self._pretrained, self.history_, self._width = state["word2vec"], state["history"], self.architecture_.units
         self._without_documents()
         if "documents" in state:
-            self._documents = Documents(np.array(state["documents"]["ids"], object), state["documents"]["vectors"])
+            self._documents = np.array(state["documents"]["ids"], object), state["documents"]["vectors"]
 
 
 class _Stream:

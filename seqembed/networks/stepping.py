@@ -67,25 +67,28 @@ def _on_own_threads(function: Callable[..., Tensor], threaded: bool) -> Callable
 class RowwiseAdam(keras.optimizers.Adam):
     """Adam that leaves alone the rows of a table that a batch did not use."""
 
-    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
-        at = self._get_variable_index(variable)
-        mean, spread = self._momentums[at].value, self._velocities[at].value
+    def _backend_update_step(self, grads: list[Tensor], trainable_variables: list[Any], learning_rate: Tensor) -> None:
+        """All variables at once, so that the numbers that they share are traced once."""
         step = tf.cast(self.iterations.value + 1, tf.float32)
-        power_1, power_2 = self.beta_1**step, self.beta_2**step
         rate = tf.convert_to_tensor(learning_rate, tf.float32)
-        if not isinstance(gradient, tf.IndexedSlices):
-            tf.raw_ops.ResourceApplyAdam(
-                var=variable.handle, m=mean.handle, v=spread.handle, beta1_power=power_1, beta2_power=power_2,
-                lr=rate, beta1=self.beta_1, beta2=self.beta_2, epsilon=self.epsilon, grad=gradient,
-            )  # fmt: skip
-            return
-        rows, values = gradient.indices, gradient.values  # each row stands once
-        new_mean = self.beta_1 * mean.sparse_read(rows) + (1 - self.beta_1) * values
-        new_spread = self.beta_2 * spread.sparse_read(rows) + (1 - self.beta_2) * tf.square(values)
-        change = rate * tf.sqrt(1 - power_2) / (1 - power_1) * new_mean / (tf.sqrt(new_spread) + self.epsilon)
-        mean.scatter_update(tf.IndexedSlices(new_mean, rows))
-        spread.scatter_update(tf.IndexedSlices(new_spread, rows))
-        variable.scatter_sub(tf.IndexedSlices(change, rows))
+        beta_1, beta_2, epsilon = map(tf.constant, (self.beta_1, self.beta_2, self.epsilon))
+        power_1, power_2 = beta_1**step, beta_2**step
+        unbiased_rate = rate * tf.sqrt(1 - power_2) / (1 - power_1)
+        for gradient, weight in zip(grads, trainable_variables, strict=True):
+            at = self._get_variable_index(weight)
+            variable, mean, spread = weight.value, self._momentums[at].value, self._velocities[at].value
+            if not isinstance(gradient, tf.IndexedSlices):
+                tf.raw_ops.ResourceApplyAdam(
+                    var=variable.handle, m=mean.handle, v=spread.handle, beta1_power=power_1, beta2_power=power_2,
+                    lr=rate, beta1=beta_1, beta2=beta_2, epsilon=epsilon, grad=gradient,
+                )  # fmt: skip
+                continue
+            rows, values = gradient.indices, gradient.values  # each row stands once
+            new_mean = beta_1 * mean.sparse_read(rows) + (1 - self.beta_1) * values
+            new_spread = beta_2 * spread.sparse_read(rows) + (1 - self.beta_2) * tf.square(values)
+            mean.scatter_update(tf.IndexedSlices(new_mean, rows))
+            spread.scatter_update(tf.IndexedSlices(new_spread, rows))
+            variable.scatter_sub(tf.IndexedSlices(unbiased_rate * new_mean / (tf.sqrt(new_spread) + epsilon), rows))
 
 
 class FusedSGD(keras.optimizers.SGD):
