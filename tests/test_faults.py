@@ -38,7 +38,7 @@ def steps(monkeypatch):
 
     counted.count, counted.interrupted = 0, ()
     monkeypatch.setattr(stepping, "traced_steps", counted)
-    monkeypatch.setattr(pretraining, "_spare", {})
+    monkeypatch.setattr(pretraining, "_spare", [])
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # Spark sets its own, and a shell may too
     yield counted
     signal.signal(signal.SIGINT, handler)
@@ -49,7 +49,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(kind, corpus, roles, nas,
     model, method = {
         "nas": (se.NAS(8), "transform"),
         "detector": (se.OutlierDetector(se.NAS(8, False, 2)), "score_samples"),
-        "classifier": (se.SequenceClassifier(nas, ensemble=False, epochs=6), "predict_proba"),
+        "classifier": (se.SequenceClassifier(nas, ensemble="networks", epochs=6), "predict_proba"),
         "dynamic": (se.DynamicEncoder(8, epochs=6), "transform"),
     }[kind]
     whole = clone(model).fit(corpus, roles)

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import threading
 
 import keras
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import seqembed as se
-from seqembed.networks import pretraining, stepping
+from seqembed.networks import lanes, pretraining, stepping
 
 
 def test_callbacks_see_every_step_and_change_no_result(sentences):
@@ -28,7 +29,7 @@ def test_callbacks_see_every_step_and_change_no_result(sentences):
 def test_a_trainer_serves_a_slightly_other_vocabulary_as_a_new_one_would(monkeypatch):
     traces, traced = [], stepping.traced_steps
     monkeypatch.setattr(stepping, "traced_steps", lambda *options: traces.append(1) or traced(*options))
-    monkeypatch.setattr(pretraining, "_spare", {})
+    monkeypatch.setattr(pretraining, "_spare", [])
     rng = np.random.default_rng(0)
     small, large = (
         se.Corpus(rng.integers(count, size=(60, 6)).tolist(), {"shop": [f"s{at % count}" for at in range(60)]})
@@ -65,3 +66,32 @@ def test_adam_is_keras_own_on_the_rows_that_it_is_given(as_rows):
         results.append(variable.numpy())
     np.testing.assert_allclose(*results, atol=1e-5)
     assert np.abs(results[0] - start).max() > 0.1
+
+
+@pytest.mark.parametrize("kind", ["detector", "classifier"])
+def test_folds_side_by_side_give_what_one_thread_gives(kind, plain_nas, sentences, roles):
+    model, method = {
+        "detector": (se.OutlierDetector(se.NAS(8, epochs=2)), "score_samples"),
+        "classifier": (se.SequenceClassifier(plain_nas, epochs=2), "predict_proba"),
+    }[kind]
+    together = getattr(model.fit(sentences, roles), method)(sentences)
+    try:
+        se.set_threads(1)
+        np.testing.assert_allclose(getattr(model.fit(sentences, roles), method)(sentences), together, atol=1e-4)
+    finally:
+        se.set_threads(None)
+
+
+def test_an_error_in_one_fit_halts_the_others(sentences):
+    started, epochs = threading.Event(), []
+
+    def fit(job):
+        if job == 1:
+            started.wait(60)
+            raise MemoryError
+        watcher = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_, **__: (epochs.append(job), started.set()))
+        se.NAS(8, False, 500).fit(sentences, callbacks=[watcher])
+
+    with pytest.raises(MemoryError):
+        lanes.side_by_side(fit, 4, allowed=True)
+    assert 0 < len(epochs) < 100

@@ -35,7 +35,7 @@ def demo(
     for other, similarity in [(key, 1.0), *nas.dv.most_similar(key, topn=2)]:
         print(f"  {other}  {similarity:.3f}  {' > '.join(sessions[other])}")
 
-    print()
+    print("\nFor outliers, each session is scored by one of four networks: the one that never saw it.")
     detector = OutlierDetector(seed=seed, verbose=not quiet).fit(corpus)
     table = detector.explain(corpus)
     frauds = truth.loc[truth["fraud"] != "", "id"]

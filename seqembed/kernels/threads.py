@@ -3,8 +3,9 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -27,10 +28,17 @@ def set_threads(count: int | None) -> None:
 
 
 def thread_count() -> int:
-    """One, inside a job that has others beside it."""
-    if getattr(_own, "is_busy", False):
-        return 1
-    return _chosen[0] if _chosen else _default_count()
+    return getattr(_own, "count", None) or (_chosen[0] if _chosen else _default_count())
+
+
+@contextmanager
+def limited(count: int) -> Iterator[None]:
+    """Set `thread_count` for the calling thread alone."""
+    before, _own.count = getattr(_own, "count", None), count
+    try:
+        yield
+    finally:
+        _own.count = before
 
 
 @cache
@@ -55,13 +63,12 @@ def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Resu
     results: dict[int, Result] = {}
 
     def serve() -> None:
-        _own.is_busy = True
         try:
-            while (entry := _next(waiting)) is not None:
-                results[entry[0]] = work(entry[1])
+            with limited(1):
+                while (entry := _next(waiting)) is not None:
+                    results[entry[0]] = work(entry[1])
         finally:
             waiting.clear()  # after an error or Ctrl-C, the others stop too
-            _own.is_busy = False
 
     pool = _pool(os.getpid(), thread_count())
     others = [pool.submit(serve) for _ in range(threads - 1)]

@@ -35,6 +35,10 @@ class Checkpoints:
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
+    def branch(self, number: int) -> "Checkpoints":
+        """For one of several series of runs that go on at once."""
+        return Checkpoints(self._folder, f"{self._key}-{self._runs}-{number}")
+
     def next_run(self) -> Saved | None:
         self._runs += 1
         try:

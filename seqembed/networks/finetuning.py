@@ -19,6 +19,7 @@ from .engine import Engine, NumpyEngine, Tensor, Tensors, batch_view
 from .heads import Head
 
 _MAX_EPOCHS, _MIN_STEPS = 60, 15
+_MOST_ROWS, _MOST_STEPS_AT_ONCE = 256, 250_000  # of a batch
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,14 @@ def predict(head: Head, weights: Weights, data: Encoded, last: bool = True) -> A
     return result
 
 
+def is_small(head: Head, data: Encoded) -> bool:
+    """Whether several such fits may take memory at once. A batch keeps every step of its sequences."""
+    from .lanes import fit_together
+
+    longest_batch = np.sort(data.lengths)[-_MOST_ROWS:].sum()
+    return not head.blog and longest_batch <= _MOST_STEPS_AT_ONCE and fit_together(len(data.tokens), head.base.tokens)
+
+
 class FineTuner:
     """Fits heads of one shape."""
 
@@ -109,7 +118,7 @@ class FineTuner:
         head = self._head
         size, rate = options["batch_size"], options["learning_rate"]
         if size == "auto":
-            size = 64 if head.blog else int(np.clip(len(train) / 40, 32, 256))
+            size = 64 if head.blog else int(np.clip(len(train) / 40, 32, _MOST_ROWS))
         if rate == "auto":
             rate = 0.01 if self._uses_sgd else 0.001 if head.blog else 0.005
         steps = -(-len(train) // size)

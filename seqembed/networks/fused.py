@@ -12,10 +12,22 @@ from ..kernels.convolution import convolve, table_gradients
 from ..kernels.lstm import Steps
 from ..kernels.next_event import Output
 from ..kernels.recurrence import Recording, Recurrence
+from ..kernels.threads import limited, thread_count
 from .engine import Folded, Tensor, Tensors, kernel_loss, packed
 from .stock import KerasOps
 
 _STEP_INPUTS = ("tokens", "levels", "lengths", "targets", "classes", "correction", "keep")
+
+
+def _in_python(function: Callable[..., Any], inputs: list[Tensor], types: Any) -> Any:
+    """TensorFlow calls it on a thread of its own, which is to use as many threads as the one that traces it."""
+    count = thread_count()
+
+    def call(*arrays: Array) -> Any:
+        with limited(count):
+            return function(*arrays)
+
+    return tf.numpy_function(call, inputs, types)
 
 
 def _with_gradient(
@@ -35,11 +47,11 @@ def _with_gradient(
     @tf.custom_gradient
     def call(*weights: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
         def gradients(upstream: Tensor) -> list[Tensor]:
-            found = tf.numpy_function(lambda array: list(pending.pop()(array)), [upstream], [tf.float32] * len(weights))
+            found = _in_python(lambda array: list(pending.pop()(array)), [upstream], [tf.float32] * len(weights))
             return [tf.ensure_shape(tensor, like.shape) for tensor, like in zip(found, weights, strict=True)]
 
         inputs = [batch["tokens"], batch["levels"], batch["lengths"], *weights]
-        return tf.ensure_shape(tf.numpy_function(run, inputs, tf.float32), shape), gradients
+        return tf.ensure_shape(_in_python(run, inputs, tf.float32), shape), gradients
 
     return call(*map(keras.ops.convert_to_tensor, weights))
 
@@ -82,7 +94,7 @@ class FusedEngine(KerasOps):
         @tf.custom_gradient
         def loss(*weights: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
             inputs = [*weights, *(batch[name] for name in _STEP_INPUTS)]
-            value, *gradients = tf.numpy_function(run, inputs, [tf.float32] * (1 + count))
+            value, *gradients = _in_python(run, inputs, [tf.float32] * (1 + count))
             for tensor, like in zip([value, *gradients], [np.empty(()), *weights], strict=True):
                 tensor.set_shape(like.shape)
             return value, lambda upstream: [upstream * gradient for gradient in gradients]

@@ -1,6 +1,7 @@
 """Fit a NAS network to predict the next event."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from ..data.batches import Batch, NextEventBatches, Noise
 from ..data.encoded import BOUNDARY, FIRST_ITEM, UNKNOWN, Encoded
 from ..data.piles import counts_of
 from ..data.scales import BINS
+from ..kernels.threads import thread_count
 from ..progress import Report, silent
 from . import nas
 from .architecture import Architecture, Weights, random_weights
@@ -21,8 +23,9 @@ from .engine import NumpyEngine, Tensor, Tensors, batch_view
 
 _MIN_HELD_OUT, _MAX_HELD_OUT_STEPS = 5, 40_000
 _MIN_STEPS, _MAX_EPOCHS = 25, 60
-_MOST_KEPT_WEIGHTS = 2_000_000
-_spare: dict[tuple[Any, ...], "Pretrainer"] = {}
+_MOST_KEPT, _MOST_KEPT_WEIGHTS = 4, 2_000_000
+_spare: list[tuple[Any, "Pretrainer"]] = []
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -121,14 +124,17 @@ class Pretrainer:
     @classmethod
     @contextmanager
     def borrowed(cls, shape: Architecture, settings: Settings) -> Iterator["Pretrainer"]:
-        """Tracing takes a second. So the last small trainer is kept, for the next fold or candidate of its shape."""
-        key = _roomy(shape), settings.engine, settings.freeze_items, shape.tokens > settings.negatives
-        trainer = _spare.pop(key, None) or cls(shape, settings)
+        """Tracing takes a second. So the last few small trainers are kept, for the next folds or candidates."""
+        key = _roomy(shape), settings.engine, settings.freeze_items, shape.tokens > settings.negatives, thread_count()
+        with _lock:
+            found = next((at for at, (other, _) in enumerate(_spare) if other == key), None)
+            trainer = None if found is None else _spare.pop(found)[1]
+        trainer = trainer or cls(shape, settings)
         trainer.shape, trainer.settings = shape, settings
         yield trainer
         if sum(map(math.prod, shape.shapes().values())) <= _MOST_KEPT_WEIGHTS:
-            _spare.clear()
-            _spare[key] = trainer
+            with _lock:
+                _spare[:] = [(key, trainer), *_spare][:_MOST_KEPT]
 
     def fit(
         self,

@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ from .architecture import Weights
 
 _STEP_DOWN = 0.3
 _SHOWN = ("val_loss", "val_auc", "val_r2")
+halt: ContextVar[threading.Event | None] = ContextVar("halt", default=None)  # Ctrl-C, for a run on another thread
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Supervisor(keras.callbacks.Callback):
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.step = batch
+        if (halted := halt.get()) is not None and halted.is_set():
+            self._interrupted = True
         is_due = self._interrupted or (self._checkpoints is not None and self._checkpoints.is_due)
         if is_due and (self._mid_epoch or not batch):
             self._save()

@@ -14,6 +14,7 @@ from ...data.corpus import Corpus, as_corpus
 from ...data.encoded import Encoded
 from ...data.features import Features
 from ...errors import InputError, require_choice
+from ...progress import counting
 from ..base import Encoder, Estimator, require_between, require_count, restored, training_corpus
 from ..graphs.base import GraphEncoder
 from ..nas import NAS
@@ -81,15 +82,9 @@ class OutlierDetector(OutlierMixin, Estimator):
         data = _identities(features, encoder, corpus)
         folds = Folds.fit(data)
         fold, common = folds.assign(data)
-        encoders: list[Any] = [] if trained is None else [trained] * FOLDS
-        for at, seed in enumerate(
-            np.random.default_rng(self.seed).integers(2**31, size=FOLDS - len(encoders)).tolist()
-        ):
-            rows = (fold != at) | common
-            if not corpus.lengths[rows].any():
-                raise InputError("There are too few distinct sequences to score each by a network that never saw it.")
-            fitted = clone(encoder).set_params(seed=seed, verbose=self.verbose).fit(corpus[rows])
-            encoders.append(fitted if on_graphs else fitted._without_documents())
+        encoders: list[Any] = [trained] * FOLDS
+        if trained is None:
+            encoders = self._fit_encoders(encoder, corpus, [(fold != at) | common for at in range(FOLDS)])
         self.features_, self._folds, self.encoders_ = features, folds, encoders
         self._typical_length = float(np.median(data.lengths))
         signs = None if on_graphs else self._signs(corpus)
@@ -102,6 +97,22 @@ class OutlierDetector(OutlierMixin, Estimator):
         self.threshold_ = float(np.quantile(self.outlier_scores_, 1 - self.contamination)) + 1e-4  # past rounding
         self.columns_ = encoders[0].columns_
         return self
+
+    def _fit_encoders(self, encoder: Any, corpus: Corpus, masks: list[Array]) -> list[Any]:
+        if not all(corpus.lengths[rows].any() for rows in masks):
+            raise InputError("There are too few distinct sequences to score each by a network that never saw it.")
+        from ...networks.lanes import fit_together, side_by_side  # imports TensorFlow, which takes seconds
+
+        seeds = np.random.default_rng(self.seed).integers(2**31, size=FOLDS).tolist()
+
+        def fit(at: int) -> Any:
+            fitted = clone(encoder).set_params(seed=seeds[at], verbose=self.verbose).fit(corpus[masks[at]])
+            count_one()
+            return fitted._without_documents() if isinstance(fitted, NAS) else fitted
+
+        is_small = fit_together(len(corpus.contents.codes), len(corpus.contents.items))
+        with counting("networks", FOLDS, self.verbose) as count_one:
+            return side_by_side(fit, FOLDS, is_small and isinstance(encoder, NAS))
 
     def score_samples(self, corpus: Any) -> Array:
         """As in scikit-learn, lower is more unusual: the negative of `outlier_scores_`."""

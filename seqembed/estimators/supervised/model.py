@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import threading
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -18,11 +19,12 @@ from ...data.features import Features
 from ...data.names import matching
 from ...data.summaries import Summaries
 from ...errors import InputError, require_choice
+from ...kernels.threads import in_parallel
 from ...networks import finetuning
 from ...networks.architecture import Architecture, Weights
 from ...networks.finetuning import Examples, FineTuner
 from ...networks.heads import BLOG_WINDOW, Head
-from ...progress import progress
+from ...progress import counting, progress
 from ..base import KeepsEncoder, checked_weights, require_between, require_count, training_corpus
 from ..nas import NAS
 from ..per_sequence import per_sequence
@@ -37,6 +39,7 @@ from .trees import fit_trees, tree_outputs
 
 logger = logging.getLogger(__name__)
 _SEEDS_PER_SPLIT = 3
+_MOST_ROWS_AT_ONCE = 100_000  # past which LightGBM makes good use of threads by itself
 _KEPT_OUTPUTS = 20_000  # held-out ones, for the report's curves
 
 
@@ -275,36 +278,48 @@ class SupervisedModel(KeepsEncoder):
     def _fit_networks(
         self, start: Start, splits: list[tuple[Examples, Examples]], rng: np.random.Generator, callbacks: Sequence[Any]
     ) -> list[Array]:
-        head = self._head
+        from ...networks.lanes import side_by_side  # imports TensorFlow, which takes seconds
+
+        head, streams, own = self._head, [rng, *rng.spawn(len(splits) - 1)], threading.local()
         body = [name for name in head.shapes() if not name.startswith("dense")]
-        tuner = FineTuner(head, {"items": ["items"], "encoder": body}.get(self.freeze or "", []), self.engine)
+        frozen = {"items": ["items"], "encoder": body}.get(self.freeze or "", [])
         options = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate")}
-        self.networks_: list[Weights] = []
-        self.history_: list[dict[str, float]] = []
-        for at, (train, held_out) in enumerate(splits):
+
+        def fit(at: int) -> tuple[Weights, list[dict[str, float]]]:
+            if not hasattr(own, "tuner"):
+                own.tuner = FineTuner(head, frozen, self.engine)
             with progress(f"network {at + 1}", self.verbose) as report:
-                first = start.weights(head, train.targets, rng)
-                weights, history = tuner.fit(first, train, held_out, rng, options, self._metrics, report, callbacks)
-            self.networks_.append(weights)
-            self.history_ += [{"network": at + 1, **epoch} for epoch in history]
+                first = start.weights(head, splits[at][0].targets, streams[at])
+                weights, history = own.tuner.fit(
+                    first, *splits[at], streams[at], options, self._metrics, report, callbacks
+                )
+            count_one()
+            return weights, [{"network": at + 1, **epoch} for epoch in history]
+
+        with counting("networks", len(splits), self.verbose and len(splits) > 1) as count_one:
+            is_small = finetuning.is_small(head, splits[0][0].data)
+            fits = side_by_side(fit, len(splits), is_small and not callbacks)
+        self.networks_ = [weights for weights, _ in fits]
+        self.history_ = [epoch for _, history in fits for epoch in history]
         return [finetuning.predict(head, w, part.data) for w, (_, part) in zip(self.networks_, splits, strict=True)]
 
     def _fit_trees(
         self, examples: Examples, splits: list[tuple[Examples, Examples]], masks: list[Array], rng: np.random.Generator
     ) -> list[Array]:
         self._summaries = summaries = Summaries.fit(examples.data)
-        whole, outputs = summaries.matrix(self.features_, examples.data), []
-        with progress("trees", self.verbose) as report:
-            for at, parts in enumerate(splits):
-                matrices = (
-                    (whole[~masks[at]], whole[masks[at]])
-                    if masks
-                    else (whole, summaries.matrix(self.features_, parts[1].data))
-                )
-                self._trees.append(fit_trees(matrices, parts, int(rng.integers(2**31))))
-                outputs.append(tree_outputs(self._trees[-1], matrices[1], self._head.outputs))
-                report((at + 1) / len(splits), "")
-        return outputs
+        whole, seeds = summaries.matrix(self.features_, examples.data), rng.integers(2**31, size=len(splits)).tolist()
+
+        def fit(at: int) -> tuple[lightgbm.Booster, Array]:
+            held_out = whole[masks[at]] if masks else summaries.matrix(self.features_, splits[at][1].data)
+            trees = fit_trees((whole[~masks[at]] if masks else whole, held_out), splits[at], seeds[at])
+            count_one()
+            return trees, tree_outputs(trees, held_out, self._head.outputs)
+
+        with counting("trees", len(splits), self.verbose) as count_one:
+            folds = range(len(splits))
+            fits = in_parallel(fit, folds) if len(examples) <= _MOST_ROWS_AT_ONCE else list(map(fit, folds))
+        self._trees = [trees for trees, _ in fits]
+        return [outputs for _, outputs in fits]
 
     def _members(self, data: Encoded) -> Array:
         """(members, rows, outputs): the mean of the networks, then that of the trees."""
