@@ -65,6 +65,17 @@ def test_an_interrupted_fit_resumes_to_the_same_result(kind, corpus, roles, nas,
     assert not folder.exists()
 
 
+def test_an_interruption_among_a_runs_last_steps_changes_no_later_run(sentences, steps, tmp_path):
+    ends = []
+    whole = se.NAS(8, False).fit(
+        sentences, callbacks=[keras.callbacks.LambdaCallback(on_train_end=lambda *_, **__: ends.append(steps.count))]
+    )
+    steps.count, steps.interrupted = 0, ends
+    with pytest.raises(KeyboardInterrupt):
+        clone(whole).fit(sentences, checkpoint=tmp_path)
+    np.testing.assert_array_equal(clone(whole).fit_transform(sentences, checkpoint=tmp_path), whole.dv.vectors)
+
+
 def test_a_checkpoint_serves_only_its_own_data_and_settings(sentences, steps, tmp_path, monkeypatch):
     def crash(epoch, logs):
         raise MemoryError

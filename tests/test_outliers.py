@@ -139,3 +139,15 @@ def test_baselines_by_hand():
     np.testing.assert_allclose(scores["LEN"], [1 / 3, 1 / 3, np.sqrt(2 + 1 / 9)])
     pd.testing.assert_series_equal(scores.loc[0, ["SEQ"]], scores.loc[1, ["SEQ"]] * 0, check_names=False)
     assert set(scores) == {"LEN", "MCC", "EML", "SEQ", "ATR", "CSA", "NAS"}
+
+
+def test_the_attribute_that_does_not_fit_is_found_among_many():
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(2, size=1500)
+    attributes = {
+        f"a{at:02}": rng.choice(["x", "y"], 1500) if at % 2 else rng.integers(2, size=1500) for at in range(40)
+    }
+    attributes["a27"] = np.where(kinds ^ (np.arange(1500) < 8), "buyer", "seller")
+    corpus = se.Corpus([["sell" if kind else "buy"] * 4 for kind in kinds], attributes)
+    table = se.OutlierDetector(se.NAS(16, False, 6), "mismatch").fit(corpus).explain(corpus[:8])
+    assert table["attribute"].tolist() == ["a27"] * 8

@@ -33,8 +33,11 @@ def side_by_side(fit: Callable[[int], Result], count: int, allowed: bool) -> lis
     pool = ThreadPoolExecutor(thread_count(), thread_name_prefix="seqembed-fit")
     try:
         futures = [pool.submit(copy_context().run, run, at) for at in range(count)]
-        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-            future.result()
+        running = set(futures)
+        while running:  # without a timeout, Windows would not pass Ctrl-C on
+            done, running = wait(running, 1, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
         return [future.result() for future in futures]
     finally:
         halted.set()

@@ -139,16 +139,21 @@ class Trainer(keras.Model):
 
     def _take_steps(self, batches: Iterator[Batch], supervisor: Supervisor, per_epoch: int, at_once: int) -> None:
         """Give `fit` a step that works ahead, or after a checkpoint only recalls its loss."""
-        first = next(batches)
-        self._batches = chain([first], batches)
-        if self._threads != thread_count():
-            self._steps = stepping.traced_steps(self, lambda: next(self._batches), first, self._threaded)
-            self._threads = thread_count()
+        self._batches = batches
 
         def step(_: Any) -> dict[str, float]:
             losses = supervisor.position.losses
             if len(losses) <= supervisor.step:
-                losses += self._steps(min(at_once, per_epoch - len(losses)))
+                losses += self._traced()(min(at_once, per_epoch - len(losses)))
             return {"loss": losses[supervisor.step]}
 
         self.train_function = step
+
+    def _traced(self) -> Callable[[int], list[float]]:
+        """Only when a step is due: a batch that was drawn and not used would change every later random number."""
+        if self._threads != thread_count():
+            first = next(self._batches)
+            self._batches = chain([first], self._batches)
+            self._steps = stepping.traced_steps(self, lambda: next(self._batches), first, self._threaded)
+            self._threads = thread_count()
+        return self._steps

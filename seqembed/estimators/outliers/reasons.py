@@ -1,5 +1,6 @@
 """From a sequence's strongest sign to the event or attribute behind it, in a table row and in words."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from ...data.names import matching
 from .evidence import END, SIGNS, Evidence
 
 COLUMNS = ["kind", "position", "item", "attribute", "observed", "expected", "surprise", "reason"]
+_MOST_TRIALS = 32
 _NEARLY = 2.0  # nats. One wrong event also unsettles those after it, so the first that is nearly the worst is named.
 
 
@@ -110,20 +112,31 @@ def _worst(steps: Array, data: Encoded, margin: float) -> Array:
 
 
 def _culprits(evidence: Evidence, rows: Array) -> dict[int, str]:
-    """For these rows, the attribute whose neutral value would lower the surprise most."""
-    features, data = evidence.features, evidence.data.take(rows)
-    if not (len(rows) and features.attribute_names):
+    """For these rows, the attribute whose neutral value would lower the surprise most.
+
+    Among many, each row's candidates are tried in groups, and then those of the best group.
+    """
+    features, data, names = evidence.features, evidence.data.take(rows), evidence.features.attribute_names
+    if not (len(rows) and names):
         return {}
-    totals = []
-    for name in features.attribute_names:
-        others = np.array([other != name for other in features.categories], np.float32)
-        quantities = data.quantities.copy()
-        for at, (owner, scale) in enumerate(features.quantity_scales):
-            if owner == name:
-                quantities[:, at] = (len(scale.knots) + 1) / 2
-        trial = replace(evidence, data=replace(data, trust=data.trust * others, quantities=quantities))
-        totals.append(trial.per_row(trial.total))
-    return {row: features.attribute_names[at] for row, at in zip(rows.tolist(), np.argmin(totals, axis=0), strict=True)}
+    owners = np.array([names.index(name) for name, _ in features.quantity_scales], int)
+    middles = np.array([(len(scale.knots) + 1) / 2 for _, scale in features.quantity_scales], np.float32)
+
+    def surprise(firsts: Array, size: int) -> Array:
+        """With so many attributes neutral, from each row's first."""
+        places = np.arange(len(names)) - firsts[:, None]
+        neutral = (places >= 0) & (places < size)
+        trust = data.trust * ~neutral[:, : len(features.categories)]
+        inputs = replace(data, trust=trust, quantities=np.where(neutral[:, owners], middles, data.quantities))
+        trial = replace(evidence, data=inputs)
+        return np.where(firsts < len(names), trial.per_row(trial.total), np.inf)
+
+    firsts, left = np.zeros(len(rows), int), len(names)
+    while left > 1:
+        size = 1 if left <= _MOST_TRIALS else math.isqrt(left)
+        firsts += size * np.argmin([surprise(firsts + start, size) for start in range(0, left, size)], axis=0)
+        left = size
+    return {row: names[at] for row, at in zip(rows.tolist(), firsts.tolist(), strict=True)}
 
 
 def _usual(evidence: Evidence, column: int) -> tuple[str, str]:

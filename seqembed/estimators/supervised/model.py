@@ -39,7 +39,7 @@ from .trees import fit_trees, tree_outputs
 
 logger = logging.getLogger(__name__)
 _SEEDS_PER_SPLIT = 3
-_MOST_ROWS_AT_ONCE = 100_000  # past which LightGBM makes good use of threads by itself
+_MOST_TARGETS_AT_ONCE = 200_000  # rows times classes, past which LightGBM makes good use of threads by itself
 _KEPT_OUTPUTS = 20_000  # held-out ones, for the report's curves
 
 
@@ -317,7 +317,7 @@ class SupervisedModel(KeepsEncoder):
 
         with counting("trees", len(splits), self.verbose) as count_one:
             folds = range(len(splits))
-            fits = in_parallel(fit, folds) if len(examples) <= _MOST_ROWS_AT_ONCE else list(map(fit, folds))
+            fits = in_parallel(fit, folds) if examples.targets.size <= _MOST_TARGETS_AT_ONCE else list(map(fit, folds))
         self._trees = [trees for trees, _ in fits]
         return [outputs for _, outputs in fits]
 
