@@ -286,3 +286,19 @@ def test_dv_is_of_the_fit_whenever_it_is_first_used(sentences):
     np.testing.assert_array_equal(pickle.loads(pickled).dv.vectors, expected)
     model = se.NAS(8, False, 1).fit(sentences).partial_fit(sentences[:20])
     np.testing.assert_array_equal(model.dv.vectors[: len(sentences)], expected)
+
+
+@pytest.mark.parametrize("estimator", ["nas", "classifier"])
+def test_one_telling_attribute_counts_among_two_hundred(estimator):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(2, size=2500)
+    attributes = {f"noise{at}": rng.normal(size=2500) for at in range(199)} | {"telling": kinds + rng.random(2500)}
+    if estimator == "nas":
+        corpus = se.Corpus([["sell" if kind else "buy"] * 4 for kind in kinds], attributes)
+        model = se.NAS(word2vec=False).fit(corpus[:2000])
+        right = [row[0][0] == "sell" for row in model.predict_next(se.Corpus([[]] * 2500, attributes)[2000:], 1)]
+    else:
+        corpus = se.Corpus([["same"]] * 2500, attributes)
+        model = se.SequenceClassifier(word2vec=False, ensemble=False, pretrain=False).fit(corpus[:2000], kinds[:2000])
+        right = model.predict(corpus[2000:])
+    assert np.mean(right == kinds[2000:]) > 0.85

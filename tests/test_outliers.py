@@ -23,23 +23,23 @@ def ticketing(sessions, fraud_share, seed):
 @pytest.fixture(scope="module")
 def case():
     corpus, truth = ticketing(3000, 0.008, 0)
-    return se.OutlierDetector().fit(corpus[:1500]), corpus, truth
+    return se.OutlierDetector().fit(corpus[:3000]), corpus, truth
 
 
 def test_frauds_are_found_in_fitted_and_in_new_rows(case):
     detector, corpus, truth = case
     rows = truth["fraud"] != "refund spree"  # these repeat one step so often that the networks partly learn it
-    scores = np.append(detector.outlier_scores_, -detector.score_samples(corpus[1500:]))
-    for part in (rows & (truth.index < 1500), rows & (truth.index >= 1500)):
+    scores = np.append(detector.outlier_scores_, -detector.score_samples(corpus[3000:]))
+    for part in (rows & (truth.index < 3000), rows & (truth.index >= 3000)):
         assert roc_auc_score(truth["fraud"][part] != "", scores[part]) > 0.99
 
 
 def test_fitted_rows_score_the_same_again(case):
     detector, corpus, _ = case
-    rows = np.random.default_rng(0).permutation(1500)[:200]
+    rows = np.random.default_rng(0).permutation(3000)[:200]
     np.testing.assert_allclose(-detector.score_samples(corpus[rows]), detector.outlier_scores_[rows], atol=1e-3)
     np.testing.assert_allclose(detector.explain(corpus[rows])["score"], detector.outlier_scores_[rows], atol=1e-3)
-    assert (detector.predict(corpus[:1500]) == -1).sum() == 15
+    assert (detector.predict(corpus[:3000]) == -1).sum() == 15
 
 
 def test_reasons_name_the_planted_cause(case):
@@ -143,11 +143,11 @@ def test_baselines_by_hand():
 
 def test_the_attribute_that_does_not_fit_is_found_among_many():
     rng = np.random.default_rng(0)
-    kinds = rng.integers(2, size=1500)
+    kinds = rng.integers(2, size=3000)
     attributes = {
-        f"a{at:02}": rng.choice(["x", "y"], 1500) if at % 2 else rng.integers(2, size=1500) for at in range(40)
+        f"a{at:02}": rng.choice(["x", "y"], 3000) if at % 2 else rng.integers(2, size=3000) for at in range(40)
     }
-    attributes["a27"] = np.where(kinds ^ (np.arange(1500) < 8), "buyer", "seller")
+    attributes["a27"] = np.where(kinds ^ (np.arange(3000) < 8), "buyer", "seller")
     corpus = se.Corpus([["sell" if kind else "buy"] * 4 for kind in kinds], attributes)
-    table = se.OutlierDetector(se.NAS(16, False, 6), "mismatch").fit(corpus).explain(corpus[:8])
+    table = se.OutlierDetector(se.NAS(word2vec=False), "mismatch").fit(corpus).explain(corpus[:8])
     assert table["attribute"].tolist() == ["a27"] * 8

@@ -18,7 +18,7 @@ from ..data.documents import single, whole_lines
 from ..data.encoded import FIRST_ITEM, Encoded
 from ..data.features import Features
 from ..errors import InputError, require_choice
-from ..networks.architecture import MAX_LAYERS, Architecture, Weights
+from ..networks.architecture import MAX_LAYERS, Architecture, Weights, attribute_pace
 from ..networks.inference import POOLINGS, Network
 from ..networks.nas import pooled
 from ..networks.pretraining import Pretrainer, Settings, first_weights, hold_out
@@ -272,9 +272,10 @@ class NAS(Encoder):
             int(self.vector_size), width, *features.sizes, self.attribute_layers, self.preset == "paper"
         )
 
-    def _settings(self) -> Settings:
+    def _settings(self, data: Encoded) -> Settings:
         options = {name: self._option(name) for name in ("epochs", "batch_size", "dropout", "negatives")}
-        return Settings(**options, learning_rate=self.learning_rate, freeze_items=self.freeze_items, engine=self.engine)
+        options |= {name: getattr(self, name) for name in ("learning_rate", "freeze_items", "engine")}
+        return Settings(**options, pace=attribute_pace(data))
 
     def _split(self, data: Encoded, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         return hold_out(data, rows, rng) if self._option("epochs") == "auto" else (rows, rows[:0])
@@ -301,7 +302,7 @@ class NAS(Encoder):
             self._forget_derived()
             return self
 
-        with progress("NAS", self.verbose) as report, Pretrainer.borrowed(shape, self._settings()) as trainer:
+        with progress("NAS", self.verbose) as report, Pretrainer.borrowed(shape, self._settings(data)) as trainer:
             counts = np.append(np.zeros(FIRST_ITEM, int), self.features_.items.counts) if resume else None
             weights, self.history_ = trainer.fit(
                 weights, data, train, held_out, rng, report, for_keras(callbacks, adopt), counts

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data.arrays import Array
+from ..data.encoded import Encoded
 from ..data.scales import BINS
 
 MAX_LAYERS = 16
+PACED = ("categories", "quantities")
+_ATTRIBUTES = 32
 Weights = dict[str, Array]
 Shapes = dict[str, tuple[int, ...]]
 
@@ -77,12 +80,19 @@ class Architecture:
         return by_token | dict.fromkeys(["categories", "decoder_categories", "decoder_category_bias"], "category_rows")
 
 
+def attribute_pace(data: Encoded) -> float:
+    """A factor for the first attribute layer's learning rate. Adam moves every weight at about that rate, so with
+    hundreds of attributes a few steps would take each unit of the code below zero, where it stays.
+    """
+    return min(1, _ATTRIBUTES / max(1, data.categories.shape[1] + 2 * data.quantities.shape[1]))
+
+
 def nonempty(shapes: Shapes) -> Shapes:
     return {name: shape for name, shape in shapes.items() if all(shape)}
 
 
-def random_weights(shapes: Shapes, rng: np.random.Generator) -> Weights:
-    """Orthogonal recurrent matrices, zero biases, and uniform numbers elsewhere."""
+def random_weights(shapes: Shapes, rng: np.random.Generator, pace: float = 1) -> Weights:
+    """Orthogonal recurrent matrices, zero biases, and uniform numbers elsewhere. ``pace`` is `attribute_pace`."""
     weights = {}
     for name, shape in shapes.items():
         if name.endswith(("bias", "prior")):
@@ -92,5 +102,7 @@ def random_weights(shapes: Shapes, rng: np.random.Generator) -> Weights:
         else:
             is_table = name in ("items", "categories")
             limit = 0.3 if is_table else np.sqrt(6 / (min(shape[0], 512) + shape[1]))
-            weights[name] = (rng.random(shape, np.float32) * 2 - 1) * np.float32(limit)
+            weights[name] = (rng.random(shape, np.float32) * 2 - 1) * np.float32(
+                limit * pace**0.5 if name in PACED else limit
+            )
     return weights

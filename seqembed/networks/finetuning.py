@@ -82,7 +82,7 @@ def is_small(head: Head, data: Encoded) -> bool:
 class FineTuner:
     """Fits heads of one shape."""
 
-    def __init__(self, head: Head, frozen: Sequence[str], engine_name: str) -> None:
+    def __init__(self, head: Head, frozen: Sequence[str], engine_name: str, pace: float) -> None:
         import keras
 
         from .training import Trainer, choose_engine
@@ -99,7 +99,7 @@ class FineTuner:
 
         self._uses_sgd = head.blog and head.body == "textcnn"
         momentum = 0.8 if self._uses_sgd else None
-        self._trainer = Trainer(head.shapes(), objective, head.row_sources(), frozen, momentum, engine)
+        self._trainer = Trainer(head.shapes(), objective, head.row_sources(), frozen, momentum, engine, pace)
 
     def fit(
         self,

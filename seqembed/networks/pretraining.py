@@ -18,7 +18,7 @@ from ..data.scales import BINS
 from ..kernels.threads import thread_count
 from ..progress import Report, silent
 from . import nas
-from .architecture import Architecture, Weights, random_weights
+from .architecture import Architecture, Weights, attribute_pace, random_weights
 from .engine import NumpyEngine, Tensor, Tensors, batch_view
 
 _MIN_HELD_OUT, _MAX_HELD_OUT_STEPS = 5, 40_000
@@ -37,6 +37,7 @@ class Settings:
     negatives: int = 512
     freeze_items: bool = False
     engine: str = "auto"
+    pace: float = 1  # see `attribute_pace`
 
 
 def _chosen(data: Encoded, rows: Array) -> Iterator[tuple[Array, Array]]:
@@ -69,7 +70,7 @@ def first_weights(
     shape: Architecture, data: Encoded, rows: Array, vectors: Array | None, rng: np.random.Generator
 ) -> Weights:
     """Random weights around the item ``vectors``, with output biases that already give the marginal frequencies."""
-    weights = random_weights(shape.shapes(), rng)
+    weights = random_weights(shape.shapes(), rng, 1 if shape.paper else attribute_pace(data))
     if vectors is not None:
         weights["items"][FIRST_ITEM:] = vectors
         size = np.sqrt(np.mean(np.square(vectors))) or 1
@@ -119,13 +120,16 @@ class Pretrainer:
             if source != "vocabulary" or shape.tokens > settings.negatives
         }
         frozen = ["items"] * settings.freeze_items
-        self.trainer = Trainer(_roomy(shape).shapes(), objective, sources, frozen, 0.0 if shape.paper else None, engine)
+        self.trainer = Trainer(
+            _roomy(shape).shapes(), objective, sources, frozen, 0.0 if shape.paper else None, engine, settings.pace
+        )
 
     @classmethod
     @contextmanager
     def borrowed(cls, shape: Architecture, settings: Settings) -> Iterator["Pretrainer"]:
         """Tracing takes a second. So the last few small trainers are kept, for the next folds or candidates."""
-        key = _roomy(shape), settings.engine, settings.freeze_items, shape.tokens > settings.negatives, thread_count()
+        sampled = shape.tokens > settings.negatives
+        key = _roomy(shape), settings.engine, settings.freeze_items, settings.pace, sampled, thread_count()
         with _lock:
             found = next((at for at, (other, _) in enumerate(_spare) if other == key), None)
             trainer = None if found is None else _spare.pop(found)[1]

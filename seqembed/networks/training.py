@@ -12,7 +12,7 @@ import numpy as np
 from ..data.batches import Batch
 from ..kernels.threads import thread_count
 from ..progress import Report, silent
-from .architecture import Shapes, Weights
+from .architecture import PACED, Shapes, Weights
 from .engine import Engine, Tensor, Tensors
 from .stock import StockEngine
 from .supervision import Schedule, Supervisor
@@ -45,6 +45,7 @@ class Trainer(keras.Model):
 
     ``row_sources`` names the tables of which the objective sees only the rows that the batch lists.
     The optimiser is Adam or, given a ``momentum``, SGD. ``engine`` is the one that the objective runs on.
+    ``pace`` multiplies Adam's rate for the `PACED` weights.
     """
 
     train_function: Any
@@ -58,9 +59,11 @@ class Trainer(keras.Model):
         frozen: Sequence[str] = (),
         momentum: float | None = None,
         engine: Engine | None = None,
+        pace: float = 1,
     ) -> None:
         super().__init__(autocast=False, dtype="float32")
         self._objective, self._row_sources = objective, tuple(row_sources.items())
+        self._pace = pace if momentum is None else 1
         sizes = [math.prod(shape) for name, shape in shapes.items() if name not in row_sources]
         self._threaded, self._threads = isinstance(engine, StockEngine) or max(sizes) >= _LARGE, 0
         self._named = {
@@ -84,16 +87,24 @@ class Trainer(keras.Model):
             name: take(variable, batch[sources[name]]) if name in sources else keras.ops.convert_to_tensor(variable)
             for name, variable in self._named.items()
         }
-        return self._objective(view, batch)
+        return self._objective(self._paced(view), batch)
+
+    def _paced(self, variables: Tensors, power: int = 1) -> Tensors:
+        """A slower weight is its variable times its pace."""
+        slower = [name for name in PACED if name in variables and self._pace != 1]
+        return variables | {name: variables[name] * self._pace**power for name in slower}
 
     def compute_loss(self, x: Any = None, y: Any = None, y_pred: Any = None, *_: Any, **__: Any) -> Tensor:
         return y_pred
 
     def read(self) -> Weights:
-        return {name: np.array(keras.ops.convert_to_numpy(self._named[name])[:rows]) for name, rows in self._rows}
+        return self._paced(
+            {name: np.array(keras.ops.convert_to_numpy(self._named[name])[:rows]) for name, rows in self._rows}
+        )
 
     def write(self, weights: Weights) -> None:
         """A table may have fewer rows than there is room for, and `read` then gives as many."""
+        weights = self._paced(weights, -1)
         self._rows = tuple((name, len(weights[name])) for name in self._named)
         for name, variable in self._named.items():
             spare = np.zeros((variable.shape[0] - len(weights[name]), *variable.shape[1:]), np.float32)

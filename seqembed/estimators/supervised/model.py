@@ -21,7 +21,7 @@ from ...data.summaries import Summaries
 from ...errors import InputError, require_choice
 from ...kernels.threads import in_parallel
 from ...networks import finetuning
-from ...networks.architecture import Architecture, Weights
+from ...networks.architecture import Architecture, Weights, attribute_pace
 from ...networks.finetuning import Examples, FineTuner
 from ...networks.heads import BLOG_WINDOW, Head
 from ...progress import counting, progress
@@ -287,9 +287,9 @@ class SupervisedModel(KeepsEncoder):
 
         def fit(at: int) -> tuple[Weights, list[dict[str, float]]]:
             if not hasattr(own, "tuner"):
-                own.tuner = FineTuner(head, frozen, self.engine)
+                own.tuner = FineTuner(head, frozen, self.engine, attribute_pace(splits[0][0].data))
             with progress(f"network {at + 1}", self.verbose) as report:
-                first = start.weights(head, splits[at][0].targets, streams[at])
+                first = start.weights(head, splits[at][0], streams[at])
                 weights, history = own.tuner.fit(
                     first, *splits[at], streams[at], options, self._metrics, report, callbacks
                 )

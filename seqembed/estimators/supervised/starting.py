@@ -10,7 +10,8 @@ from ...data.corpus import Corpus
 from ...data.encoded import BOUNDARY, FIRST_ITEM, UNKNOWN
 from ...data.features import Features
 from ...data.scales import BINS
-from ...networks.architecture import Weights, random_weights
+from ...networks.architecture import Weights, attribute_pace, random_weights
+from ...networks.finetuning import Examples
 from ...networks.heads import Head
 from ..nas import NAS
 from ..word2vec import item_vectors
@@ -36,8 +37,9 @@ class Start:
             vectors[UNKNOWN] = vectors[FIRST_ITEM:].mean(axis=0)
         return cls(features, vectors, None)
 
-    def weights(self, head: Head, targets: Array, rng: np.random.Generator) -> Weights:
-        weights, last = random_weights(head.shapes(), rng), f"dense{len(head.widths) - 1}"
+    def weights(self, head: Head, examples: Examples, rng: np.random.Generator) -> Weights:
+        weights = random_weights(head.shapes(), rng, attribute_pace(examples.data))
+        targets, last = examples.targets, f"dense{len(head.widths) - 1}"
         weights[f"{last}_kernel"] *= 0.3
         weights[f"{last}_bias"][:] = targets.mean() if head.outputs == 1 else np.log(targets.mean(axis=0) + 1e-3)
         if self.vectors is not None:
