@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,3 +153,10 @@ def test_the_attribute_that_does_not_fit_is_found_among_many():
     corpus = se.Corpus([["sell" if kind else "buy"] * 4 for kind in kinds], attributes)
     table = se.OutlierDetector(se.NAS(word2vec=False), "mismatch").fit(corpus).explain(corpus[:8])
     assert table["attribute"].tolist() == ["a27"] * 8
+
+
+def test_no_reason_expects_the_item_that_came(detector, corpus):
+    table = copy.copy(detector).set_params(method="mismatch").explain(corpus)
+    reasons = table.loc[(table["kind"] == "mismatch") & (table["item"] == table["expected"]), "reason"]
+    assert len(reasons) > 10
+    assert not reasons.str.contains("was expected").any()

@@ -61,7 +61,8 @@ def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFram
         elif at in culprits:
             name, value = culprits[at], _cell(attributes, culprits[at], at)
             row |= {"kind": "mismatch", "attribute": name, "observed": value, "surprise": mismatch[at]}
-            row["reason"] = f"{name} {value!r} does not fit these events: {place}, where {usual}"
+            detail = f", least of all where {place}" if is_expected[at] else f": {place}, where {usual}"
+            row["reason"] = f"{name} {value!r} does not fit these events{detail}"
         else:
             row |= {"kind": "end" if found is None else "item", "surprise": surprise[at]}
             row["reason"] = "nothing stands out" if is_expected[at] else f"{place}, where {usual}"
