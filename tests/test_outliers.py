@@ -25,23 +25,23 @@ def ticketing(sessions, fraud_share, seed):
 @pytest.fixture(scope="module")
 def case():
     corpus, truth = ticketing(3000, 0.008, 0)
-    return se.OutlierDetector().fit(corpus[:3000]), corpus, truth
+    return se.OutlierDetector().fit(corpus[:1500]), corpus, truth
 
 
 def test_frauds_are_found_in_fitted_and_in_new_rows(case):
     detector, corpus, truth = case
     rows = truth["fraud"] != "refund spree"  # these repeat one step so often that the networks partly learn it
-    scores = np.append(detector.outlier_scores_, -detector.score_samples(corpus[3000:]))
-    for part in (rows & (truth.index < 3000), rows & (truth.index >= 3000)):
+    scores = np.append(detector.outlier_scores_, -detector.score_samples(corpus[1500:]))
+    for part in (rows & (truth.index < 1500), rows & (truth.index >= 1500)):
         assert roc_auc_score(truth["fraud"][part] != "", scores[part]) > 0.99
 
 
 def test_fitted_rows_score_the_same_again(case):
     detector, corpus, _ = case
-    rows = np.random.default_rng(0).permutation(3000)[:200]
+    rows = np.random.default_rng(0).permutation(1500)[:200]
     np.testing.assert_allclose(-detector.score_samples(corpus[rows]), detector.outlier_scores_[rows], atol=1e-3)
     np.testing.assert_allclose(detector.explain(corpus[rows])["score"], detector.outlier_scores_[rows], atol=1e-3)
-    assert (detector.predict(corpus[:3000]) == -1).sum() == 15
+    assert (detector.predict(corpus[:1500]) == -1).sum() == 15
 
 
 def test_reasons_name_the_planted_cause(case):
