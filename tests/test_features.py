@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,3 +85,17 @@ def test_an_attribute_of_another_kind_is_refused(fitted, new):
     assert known.encode(se.Corpus([["a"]], {"x": [None]}).contents).quantities.max() == 0
     with pytest.raises(se.InputError, match=str(new)):
         known.encode(se.Corpus([["a"]], {"x": [new]}).contents)
+
+
+@pytest.mark.parametrize(
+    ("cells", "names"),
+    [
+        (pa.array(["a", " a", "", None, "TRUE"]), ["", "a", "true"]),
+        (pa.array([1.0, np.nan, None, 1.0, 2.5]), ["", "1", "2.5"]),
+        (pa.array([b"0123456789abcdef"] * 3 + [None] * 2, pa.uuid()), ["0123456789abcdef", ""]),
+        (pa.nulls(5), [""]),
+    ],
+)
+def test_categories_of_any_type_are_named_by_their_text(cells, names):
+    corpus = se.Corpus([["x"]] * 5, pa.table({"kind": cells}), categorical=["kind"])
+    assert Features.fit(corpus.contents).categories["kind"].names == names

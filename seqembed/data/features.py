@@ -243,7 +243,7 @@ def _find(name: str, columns: Mapping[str, T], what: str) -> T:
 
 def _coded(column: Column) -> tuple[pa.Array, Array]:
     """The distinct names, and each cell's position among them. Each spelling is tidied only once."""
-    spellings = column.cells.dictionary_encode("encode")
+    spellings = as_text(column.cells).dictionary_encode("encode")
     coded = replace(column, cells=spellings.dictionary).text().fill_null("").dictionary_encode()
     return coded.dictionary, coded.indices.to_numpy()[spellings.indices.to_numpy()]
 
