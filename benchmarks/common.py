@@ -63,7 +63,10 @@ def chosen(default: Sequence[str]) -> Sequence[str]:
 
 
 def run_process(*arguments: object, cwd: object = None, **variables: str) -> tuple[float, float]:
-    """Seconds and peak resident megabytes of Python with these arguments, in a new process. Linux only."""
+    """Seconds and peak resident megabytes of Python with these arguments, in a new process. Linux only.
+
+    Linux counts the memory of this process at the start, so a peak is never below that.
+    """
     start = time.perf_counter()
     command, environment = [sys.executable, *map(str, arguments)], os.environ | variables
     with tempfile.TemporaryFile() as log:
