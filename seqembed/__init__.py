@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from .kernels.threads import set_threads as set_threads
     from .reporting.page import report as report
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 _HOMES = {
     "NAS": "estimators.nas",

@@ -15,6 +15,7 @@ from .data.arrays import Array
 from .data.corpus import Corpus
 from .data.features import Features
 from .estimators.nas import NAS
+from .kernels.threads import fork_safe
 
 
 def markov_surprise(corpus: Corpus) -> Array:
@@ -37,6 +38,7 @@ def encoded_attributes(corpus: Corpus) -> Any:
     return sparse.hstack(blocks, "csr")
 
 
+@fork_safe
 def knn_distance(points: Any, k: int = 5) -> Array:
     """The distance to the k-th nearest other row, as the paper has it: copies count."""
     return np.asarray(NearestNeighbors(n_neighbors=k).fit(points).kneighbors()[0][:, -1])

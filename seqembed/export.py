@@ -2,10 +2,11 @@
 
 import json
 import os
+import string
+import unicodedata
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from .data.encoded import BOUNDARY, FIRST_ITEM, UNKNOWN
 from .data.features import Features, date_parts
@@ -21,6 +22,7 @@ from .networks.engine import Tensor, Tensors
 from .networks.onnx.engine import OnnxEngine, padded_batch
 from .networks.onnx.tracing import Graph
 
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _LARGEST = 2**31 - 2**24  # bytes in one protobuf message
 
 
@@ -29,7 +31,7 @@ def export_onnx(model: Any, path: str | os.PathLike[str]) -> None:
     if not isinstance(model, NAS | SupervisedModel):
         raise InputError(f"A NAS, a classifier or a regressor can be exported; got a {type(model).__name__}.")
     model._fitted()
-    if isinstance(model, SupervisedModel) and model._trees:
+    if isinstance(model, SupervisedModel) and model._ensemble.forest is not None:
         raise InputError(
             "This model blends networks with boosted trees, which are not exported, and its networks alone would score "
             "differently. Fit it with ensemble=False (--no-ensemble) or ensemble='networks'."
@@ -41,7 +43,7 @@ def export_onnx(model: Any, path: str | os.PathLike[str]) -> None:
         name, width = "vectors", model.architecture_.units
         result = _vectors(graph, model, padded_batch(graph, events, lengths) | attributes)
     else:
-        head = model._head
+        head = model._ensemble.head
         name, width = "probabilities" if isinstance(model, SequenceClassifier) else "predictions", head.outputs
         result = _predictions(graph, model, padded_batch(graph, events, lengths, *head.window) | attributes)
     if sum(len(constant.raw_data) for constant in graph.constants) > _LARGEST:
@@ -61,8 +63,8 @@ def _vectors(graph: Graph, model: NAS, batch: Tensors) -> Tensor:
 
 
 def _predictions(graph: Graph, model: Any, batch: Tensors) -> Tensor:
-    outputs = sum(heads.outputs(OnnxEngine(graph), model._head, w, batch) for w in model.networks_)
-    blended = outputs * (model._blend.weights[0] / len(model.networks_)) + model._blend.bias
+    outputs = sum(heads.outputs(OnnxEngine(graph), model._ensemble.head, w, batch) for w in model.networks_)
+    blended = outputs * (model._ensemble.blend.weights[0] / len(model.networks_)) + model._ensemble.blend.bias
     if isinstance(model, SequenceClassifier):
         return graph.node("Softmax", blended, axis=1)
     return blended * model._spread + model._centre
@@ -71,7 +73,7 @@ def _predictions(graph: Graph, model: Any, batch: Tensors) -> Tensor:
 def _events(graph: Graph, features: Features) -> tuple[Tensors, Tensor]:
     """Tokens and levels, each after a row for the boundary; and the sequences' lengths."""
     items, lengths = graph.input("items", object, "events"), graph.input("lengths", np.int64, "sequences")
-    tokens = graph.lookup(items, _spellings(features.items, FIRST_ITEM), UNKNOWN)
+    tokens = _looked_up(graph, items, features.items, FIRST_ITEM, UNKNOWN)
     events, columns = {"tokens": graph.node("Pad", tokens, [1, 0], BOUNDARY)}, []
     if features.gap is not None:
         times = graph.node("Pad", graph.input("times", np.float64, "events"), [1, 1])
@@ -88,9 +90,7 @@ def _events(graph: Graph, features: Features) -> tuple[Tensors, Tensor]:
 def _attributes(graph: Graph, features: Features) -> Tensors:
     batch, categories, quantities = {}, [], []
     for (name, known), offset in zip(features.categories.items(), features.category_offsets, strict=False):
-        categories.append(
-            graph.lookup(graph.input(f"attribute:{name}", object, "sequences"), _spellings(known, offset), 0)
-        )
+        categories.append(_looked_up(graph, graph.input(f"attribute:{name}", object, "sequences"), known, offset, 0))
     for name, scales in features.quantities.items():
         numbers = graph.input(f"attribute:{name}", np.float64, "sequences")
         parts = date_parts(numbers, len(scales) > 1)
@@ -103,11 +103,28 @@ def _attributes(graph: Graph, features: Features) -> Tensors:
     return batch
 
 
-def _spellings(known: Vocabulary, offset: int) -> dict[str, int]:
-    """Each name as it is, and in lower, upper and title case wherever the model reads those as that name."""
-    names = sorted({spell(name) for name in known.names for spell in (str, str.lower, str.upper, str.title)})
-    found = known.find(pa.array(names, pa.large_string())).tolist()
-    return {name: at + int(offset) for name, at in zip(names, found, strict=True) if at >= 0}
+def _looked_up(graph: Graph, names: Tensor, known: Vocabulary, offset: int, unknown: int) -> Tensor:
+    """`Vocabulary.find` in the graph: a name as it is, or else whatever the case of its letters."""
+    exact = graph.lookup(names, {name: at + int(offset) for at, name in enumerate(known.names)}, -1)
+    # Only the C locale is on every machine, and it lowers only ASCII. An empty list would not come back empty.
+    padded = graph.concatenate([names, np.array(["?"], object)], 0)
+    lowered = graph.node("StringNormalizer", padded, case_change_action="LOWER", locale="C")[:-1]
+    spellings = sorted({spelling for name in known.names for spelling in _lowered_spellings(name)})
+    found = known.find_loosely(spellings).tolist()
+    table = {spelling: at + int(offset) for spelling, at in zip(spellings, found, strict=True) if at >= 0}
+    return graph.where(exact < 0, graph.lookup(lowered, table or {"": unknown}, unknown), exact)
+
+
+def _lowered_spellings(name: str) -> set[str]:
+    """What is left of a name's spellings once their ASCII letters are in lower case."""
+    if name.isascii():
+        return {
+            name.lower(),
+            name.removesuffix(".0").lower(),
+            f"{name.lower()}.0" if name[-1:].isdigit() else name.lower(),
+        }
+    cases = [spell(name) for spell in (str, str.lower, str.upper, str.title, str.capitalize, str.swapcase)]
+    return {unicodedata.normalize(form, case).translate(_LOWER) for case in cases for form in ("NFC", "NFD")}
 
 
 def _levels(graph: Graph, scale: Scale, numbers: Tensor) -> Tensor:

@@ -15,7 +15,10 @@ import pyarrow.compute as pc
 
 from . import outputs
 from .data.corpus import Corpus
-from .data.names import matching
+from .data.names import matching, names_of
+from .data.spelling import Spelling
+from .data.tables import HEAD_ROWS, Table
+from .data.time_columns import chosen_times
 from .data.writing import result_table
 from .errors import InputError, nearest, needs_extra
 from .estimators.base import Encoder, Estimator, load
@@ -50,6 +53,7 @@ def write_corpus(
     events: DataFrame, path: str | os.PathLike[str], attributes: DataFrame | None = None, **options: Any
 ) -> Corpus:
     """Stream the events to the driver, a partition at a time, and build a ``.corpus`` file on its disk."""
+    options = _with_times(events, options)
     names = _event_columns(events, options)
     events = events.select(*(_column(name).alias(f"c{at}") for at, name in enumerate(names)))
     parts = events.mapInArrow(_serialised, "batch binary").toLocalIterator()
@@ -92,11 +96,19 @@ def _resolved(name: str, frame: DataFrame) -> str:
     return found[0]
 
 
+def _with_times(events: DataFrame, options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with the columns of times chosen once for all batches."""
+    times = names_of(options.get("time", "auto") or [])
+    if len(times) == 1:
+        spelling = Spelling(time_format=options.get("time_format"), conventions=options.get("conventions", {}))
+        head = Table(events.limit(HEAD_ROWS).toArrow(), "The DataFrame", spelling)
+        times = chosen_times(head, times[0], _event_columns(events, options | {"time": []}))
+    return options | {"time": times}
+
+
 def _event_columns(events: DataFrame, options: dict[str, Any]) -> list[str]:
-    time, values = options.get("time", "auto"), options.get("values", ())
-    times = matching("time", events.columns) if time == "auto" else [] if time is None else [time]
-    names = [options.get("id", "id"), options.get("item", "item"), *([values] if isinstance(values, str) else values)]
-    return [_resolved(name, events) for name in (*names, *times)]
+    names = [options.get("id", "id"), options.get("item", "item"), *names_of(options.get("values", ()))]
+    return [_resolved(name, events) for name in (*names, *options["time"])]
 
 
 def _grouped(events: DataFrame, names: list[str], attributes: DataFrame | None, wanted: list[str]) -> DataFrame:
@@ -147,6 +159,7 @@ def _scored(
         raise InputError(f"The model was fitted with attributes, such as {wanted[0]!r}. Give them as attributes=.")
     if options.get("item_separator"):
         raise InputError("Spark needs a row per event. Split and explode the items, and give item_separator=''.")
+    options = _with_times(events, options)
     names = _event_columns(events, options)
     grouped = _grouped(events, names, attributes if wanted else None, wanted)
     shipped = copy.copy(model)._without_documents() if isinstance(model, NAS) else model

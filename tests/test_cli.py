@@ -138,7 +138,7 @@ def test_labels_in_two_letter_cases_are_refused(run):
     )
     code, printed = run(f"finetune {DATA} {COLUMNS} --labels y.csv -o model")
     assert code == 1
-    assert "['yes', 'Yes']" in printed
+    assert "['Yes', 'yes']" in printed
 
 
 def test_graph_encoders_from_the_shell(run, corpus):
@@ -188,3 +188,27 @@ def test_a_packed_corpus_and_awkward_names_serve_every_command(run, tables, monk
     assert scores['a";drop'].tolist() == whole.index.tolist()
     assert "'=1+1" in {*scores["item"], *scores["expected"]} and "=1+1" not in {*scores["item"], *scores["expected"]}
     assert "Give those options to 'pack'" in run("fit all.corpus --item other -o model")[1]
+
+
+@pytest.mark.parametrize("source", ["logs", "logs/", "logs/**/*.csv", "logs/*", "link.csv"])
+def test_no_output_replaces_an_input(run, source):
+    Path("logs").mkdir()
+    Path("logs/day1.csv").write_text("id,item\n1,a\n")
+    Path("link.csv").symlink_to("logs/day1.csv")
+    code, printed = run(f"fit {source} -o logs/day1.csv")
+    assert (code, Path("logs/day1.csv").read_text()) == (1, "id,item\n1,a\n")
+    assert "would replace" in printed
+
+
+def test_a_labelled_row_with_a_blank_split_is_refused(run, tables):
+    labels = tables[2].rename(columns={"id": "session"}).assign(split=["train", "test", ""] * 100)
+    labels.to_csv("labels.csv", index=False)
+    code, printed = run(f"finetune {DATA} {COLUMNS} --labels labels.csv --label role -o model")
+    assert (code, "100 labelled row(s)" in printed, "blank split" in printed) == (1, True, True)
+
+
+def test_a_glob_reaches_the_reader_as_it_is_on_windows(monkeypatch):
+    given = {}
+    monkeypatch.setattr("seqembed.cli.main.app", lambda *_, **options: given.update(options))
+    main([])
+    assert given["windows_expand_args"] is False

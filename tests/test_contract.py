@@ -111,7 +111,7 @@ def test_the_file_is_json_and_plain_arrays_without_ids(fitted, tmp_path):
     fitted[0].save(tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model") as archive:
         manifest, *arrays = archive.namelist()
-        assert json.loads(archive.read(manifest))["format_version"] == 1
+        assert json.loads(archive.read(manifest))["format_version"] == 2
         assert b"s00003" not in archive.read(manifest)
         assert all(np.load(io.BytesIO(archive.read(name))).dtype.kind in "bfiu" for name in arrays)
 

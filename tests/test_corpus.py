@@ -170,3 +170,17 @@ def test_cutoffs_take_a_time_format():
     corpus = se.Corpus([["a", "b"]], ids=["x"], times=[["2021-03-04", "2021-03-05"]])
     for cutoff in (44259.5, "2021-03-04 12:00"):
         assert list(corpus.before({"id": ["x"], "at": [cutoff]}, "at", time_format="excel")) == [["a"]]
+
+
+def test_a_corpus_keeps_all_that_is_not_replaced():
+    corpus = se.Corpus.from_events(EVENTS, values=["n"], attributes={"id": ["a", "b"], "os": ["mac", "win"]})
+    renamed = se.Corpus(corpus, ids=["p", "q"], values={"m": [[1, 2, 3], [4, 5]]})
+    assert (renamed.ids.tolist(), times_of(renamed)) == (["p", "q"], times_of(corpus))
+    assert (list(renamed.contents.values), renamed.attributes["os"].tolist()) == (["n", "m"], ["win", "mac"])
+
+
+def test_an_event_column_is_no_categorical_attribute():
+    with pytest.raises(se.InputError, match="'n' is named as an attribute"):
+        se.Corpus.from_events(EVENTS, categorical=["n"])
+    with pytest.raises(se.InputError, match="no column 'n'"):
+        se.Corpus.from_events(EVENTS, attributes={"id": ["a"], "os": ["mac"]}, categorical=["n"])

@@ -20,6 +20,8 @@ def awkward(tables):
     events, attributes = tables[0][tables[0]["id"] < "s00012"].copy(), tables[1].iloc[:13].copy()
     events.loc[events["id"] > "s00005", "id"] = "s00011"
     events.loc[[1, 2, 3], "item"] = ["never seen", "PAY", "Pick Seats"]
+    events.loc[[7, 8], "item"] = ["Pick seats", "lOgIn"]
+    attributes.loc[2, "office"] = "mADRID"
     events.loc[[4, 5, 6], "price"] = [np.nan, -1e9, 1e300]
     attributes.loc[0, ["user", "age", "joined"]] = "stranger", None, None
     attributes.loc[1, "office"] = None
@@ -58,11 +60,12 @@ def test_vectors(name, request, corpus, awkward, tmp_path):
 def test_every_head(body, blog, textcnn, awkward, tmp_path):
     textcnn.save(tmp_path / "model")
     model, rng = se.load(tmp_path / "model"), np.random.default_rng(0)
-    model._head = Head(replace(model._head.base, units=16), body, 2, blog)
-    model.networks_ = [
-        {name: array + 0.1 * name.endswith("bias") for name, array in random_weights(model._head.shapes(), rng).items()}
+    head = Head(replace(model._ensemble.head.base, units=16), body, 2, blog)
+    networks = [
+        {name: array + 0.1 * name.endswith("bias") for name, array in random_weights(head.shapes(), rng).items()}
         for _ in range(2)
     ]
+    model._ensemble = replace(model._ensemble, head=head, networks=networks)
     expected = model.predict_proba(awkward)
     assert expected[:, 0].std() > 1e-3
     found, session = through_onnx(model, awkward, tmp_path)
@@ -81,3 +84,13 @@ def test_nothing_is_exported_in_part(classifier, detector, tmp_path):
     with pytest.raises(se.InputError, match="got a OutlierDetector"):
         se.export_onnx(detector, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_names_in_any_case_and_form_are_found_as_python_finds_them(tmp_path):
+    known = ["élan vital", "Straße", "aB3x", "Ab3X", "100", "登录"]
+    model = se.NAS(8, epochs=1).fit([known])
+    names = [*known, "Élan vital", "e\u0301lan VITAL", "STRASSE", "ab3x", "100.0", "new", ""]
+    se.export_onnx(model, tmp_path / "model.onnx")
+    inputs = {"items": names, "lengths": np.ones(len(names), np.int64)}
+    [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, inputs)
+    np.testing.assert_allclose(found, model.transform([[name] for name in names]), atol=1e-5)

@@ -178,7 +178,7 @@ def test_no_damage_to_a_file_reaches_a_kernel(name, request, corpus, tmp_path_fa
     """The inputs are checked too, since a kernel would read outside its tables without any error."""
     path, model = tmp_path_factory.getbasetemp() / "damaged", request.getfixturevalue(name)
     model.save(path)
-    parent = stored = storage.read(path)
+    parent = stored = storage.read(path)[0]
     *keys, last = data.draw(st.sampled_from(list(places(stored["state"], ("state",)))))
     for key in keys:
         parent = parent[key]
@@ -213,3 +213,31 @@ def test_a_pickle_in_a_model_file_is_not_run(plain_nas, tmp_path, monkeypatch):
     with pytest.raises(se.InputError, match="damaged"):
         se.load(tmp_path / "model")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_checkpoint_does_not_serve_dates_that_are_read_otherwise(steps, tmp_path, monkeypatch):
+    def crash(epoch, logs):
+        raise MemoryError
+
+    def read(day_first):
+        attributes = {"id": range(60), "joined": [f"0{1 + at % 9}/0{1 + at % 7}/2021" for at in range(60)]}
+        return se.Corpus.from_events({"id": range(60), "item": ["a"] * 60}, attributes=attributes, day_first=day_first)
+
+    monkeypatch.setattr(checkpoints.Checkpoints, "is_due", True)
+    model, stop = se.NAS(8, False, 1), keras.callbacks.LambdaCallback(on_epoch_end=crash)
+    with pytest.raises(MemoryError):
+        model.fit(read(True), checkpoint=tmp_path, callbacks=[stop])
+    total, steps.count = steps.count, 0
+    model.fit(read(False), checkpoint=tmp_path)
+    assert steps.count == total
+
+
+def test_any_damage_to_a_corpus_file_is_refused(corpus, tmp_path):
+    corpus[:40].save(path := tmp_path / "all.corpus")
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    places = [*rng.integers(len(whole), size=150), *range(len(whole) - 3000, len(whole), 7)]
+    flipped = (whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :] for at in places)
+    for damaged in (*flipped, whole[:8192] + bytes(4096) + whole[12288:], whole[:-1], b""):
+        path.write_bytes(damaged)
+        with pytest.raises(se.InputError, match="not a whole corpus file"):
+            se.Corpus.open(path)

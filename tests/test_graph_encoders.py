@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -55,6 +56,18 @@ def test_views_find_a_pattern_across_weekdays():
     corpus = weekday_corpus()
     assert accuracy(se.CollectiveEncoder(8).fit_transform(corpus)) > 0.95
     assert accuracy(se.CollectiveEncoder(8, views=None).fit_transform(corpus)) < 0.65
+
+
+@pytest.mark.parametrize("days", [2, 7])
+def test_the_same_session_on_another_weekday_is_nearer_than_other_sessions(sentences, days):
+    def on(weekdays):
+        times = [MONDAY + day * DAY + 20 * np.arange(len(row)) for row, day in zip(sentences, weekdays, strict=False)]
+        return se.Corpus(sentences, times=times)
+
+    encoder = se.CollectiveEncoder().fit(on(np.arange(len(sentences)) % days))
+    tuesday, wednesday = (encoder.transform(on([day] * len(sentences))) for day in (1, 2))
+    cosines = cosine_similarity(tuesday, wednesday)
+    assert cosines.diagonal().min() > 0.7 > 0.5 > cosine_similarity(tuesday).mean()
 
 
 def test_the_gru_finds_a_pattern_in_the_order_of_windows():
@@ -122,7 +135,7 @@ def test_peers_are_pulled_together():
 
 
 def test_edges_weigh_more_than_their_absence():
-    w = {name: np.zeros(shape) for name, shape in collective_network.shapes(2, 3, 4).items()}
+    w = {name: np.zeros(shape) for name, shape in collective_network.shapes(2, 3, 4, 0).items()}
     w["out0_1_bias"][:] = w["out1_1_bias"][:] = 1  # every cell is rebuilt as 1
     views = [np.array([[3.0, 0, 0]]), np.array([[0.0, 0, 1]])]
     assert collective_network.loss(NumpyEngine(), w, views, 5) == 5 * 2**2 + 4

@@ -28,7 +28,7 @@ HOMES = {  # who alone may import a library, or the kernels
     "numba": {"kernels"},
     "typer": {"cli"},
     "pyspark": {"spark"},
-    "seqembed.kernels": {"kernels", "networks", "estimators", "__init__"},
+    "seqembed.kernels": {"kernels", "networks", "estimators", "__init__", "baselines.py", "reporting/layout.py"},
 }
 
 

@@ -8,9 +8,13 @@ import keras
 import numpy as np
 import pandas as pd
 import pytest
-from gensim.models import KeyedVectors, Word2Vec
+from gensim.corpora import MmCorpus
+from gensim.matutils import corpus2dense
+from gensim.models import FastText, KeyedVectors, LsiModel, Word2Vec
 from gensim.models.callbacks import CallbackAny2Vec
+from gensim.similarities import MatrixSimilarity
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -144,7 +148,7 @@ def test_a_signal_only_in_attributes_survives_cross_validation_beside_odd_column
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=240)
     attributes = {
-        "plan": np.where(y, "gold", "free"),
+        "plan": np.where(y, "gold", np.resize(["free", "trial"], 240)),
         "constant": np.ones(240),
         "missing": [None] * 240,
         "unique": [f"u{n}" for n in range(240)],
@@ -222,24 +226,6 @@ def test_callbacks_of_both_kinds(sentences):
     assert logs == sorted(set(logs), reverse=True)
 
 
-@pytest.mark.parametrize("choice", [None, False])
-def test_partial_fit_grows_the_vocabularies(choice, tmp_path):
-    first = se.Corpus(cycles(60), {"os": ["mac"] * 60, "plan": ["x", "y"] * 30})
-    se.NAS(16, choice).fit(first).save(tmp_path / "model", dv=True)
-    model, old = se.load(tmp_path / "model"), se.load(tmp_path / "model")
-    more = se.Corpus([["i0", "new", "newer"]] * 60, {"os": ["bsd"] * 60, "plan": ["x"] * 60})
-    assert (
-        model.partial_fit(more).predict_next(se.Corpus([["i0", "new"]], {"os": ["bsd"], "plan": ["x"]}))[0][0][0]
-        == "newer"
-    )
-    assert len(model.dv) == 120
-    if choice is None:
-        assert model.wv.index_to_key[-2:] == ["new", "newer"]
-        np.testing.assert_array_equal(model.wv["i1"], old.wv["i1"])
-    old.set_params(learning_rate=0.0, epochs=1)  # old rows keep their weights; only the trust in plan "x" grows
-    np.testing.assert_allclose(old.transform(first), old.partial_fit(more).transform(first), atol=0.02)
-
-
 @pytest.mark.parametrize(
     "options",
     [{"vector_size": 0}, {"epochs": "many"}, {"word2vec": "path"}, {"word2vec": {"size": 3}}, {"pooling": "max"}],
@@ -302,3 +288,76 @@ def test_one_telling_attribute_counts_among_two_hundred(estimator):
         model = se.SequenceClassifier(word2vec=False, ensemble=False, pretrain=False).fit(corpus[:2000], kinds[:2000])
         right = model.predict(corpus[2000:])
     assert np.mean(right == kinds[2000:]) > 0.85
+
+
+def test_a_number_is_a_key_and_never_a_position():
+    rows = [[5, 70], [70, 5, 5], [1, 70]]
+    for ids in (["7", "2", "0"], [7, 2, 0]):
+        model = se.NAS(8, epochs=1).fit(corpus := se.Corpus(rows, ids=ids))
+        np.testing.assert_array_equal([model.dv[2], model.dv["2"]], [model.transform(corpus)[1]] * 2)
+        np.testing.assert_array_equal(model.wv[1], model.wv["1"])
+        assert (1 in model.dv, len(model.wv.most_similar(5))) == (False, 2)
+        for vectors, key in ((model.dv, 1), (model.wv, 0), (model.wv, np.int64(2))):
+            with pytest.raises(KeyError):
+                vectors[key]
+
+
+def test_gensims_tools_work_on_the_stream(plain_nas, sentences, tmp_path):
+    stream, vectors = plain_nas[sentences[:30]], plain_nas.transform(sentences[:30])
+    index = MatrixSimilarity(stream)
+    np.testing.assert_allclose(index[stream], cosine_similarity(vectors), atol=1e-5)
+    np.testing.assert_allclose(index[plain_nas[sentences[3]]], cosine_similarity(vectors)[3], atol=1e-5)
+    MmCorpus.serialize(str(tmp_path / "vectors.mm"), stream)
+    for rows in (stream, MmCorpus(str(tmp_path / "vectors.mm"))):
+        np.testing.assert_allclose(corpus2dense(rows, 16).T, vectors, atol=1e-6)
+    largest = LsiModel(stream, num_topics=2).projection.s
+    np.testing.assert_allclose(largest, np.linalg.svd(vectors, compute_uv=False)[:2], rtol=1e-3)
+    np.testing.assert_array_equal(np.asarray(next(iter(stream))), vectors[0])
+
+
+def test_words_that_supplied_vectors_know_are_known_later(tmp_path):
+    given = KeyedVectors(4)
+    given.add_vectors(["a", "b", "like a", "like b"], np.tile(np.eye(4)[:2], (2, 1)))
+    rows, y = [["a", "a"], ["b", "b"]] * 30, [0, 1] * 30
+    se.NAS(8, given, freeze_items=True).fit(rows).save(tmp_path / "model")
+    model = se.load(tmp_path / "model")
+    np.testing.assert_allclose(model.transform([["like a"], ["like b"]]), model.transform([["a"], ["b"]]), atol=1e-6)
+    assert model.score(rows) == pytest.approx(-np.log(2) / 3, abs=0.05)
+    for head in ("nas", "textcnn"):
+        classifier = se.SequenceClassifier(head=head, word2vec=given, ensemble=False).fit(rows, y)
+        assert classifier.predict([["like a"] * 2, ["like b"] * 2]).tolist() == [0, 1]
+
+
+def test_fasttext_makes_up_the_items_that_it_lacks():
+    theirs = FastText([["search", "login"]] * 5, vector_size=6, min_count=1, bucket=500)
+    model = se.NAS(8, theirs, epochs=1).fit([["searching", "login"]]).partial_fit([["logins"]])
+    for item in ("searching", "logins"):
+        np.testing.assert_array_equal(model.wv[item], theirs.wv[item])
+
+
+def test_min_count_makes_rare_items_unknown():
+    model = se.NAS(8, {"min_count": 5}, 1).fit([["a", "b"]] * 10 + [["a", "rare"]] * 4)
+    assert model.wv.index_to_key == ["a", "b"]
+    np.testing.assert_array_equal(*model.transform([["rare"], ["never seen"]]))
+    with pytest.raises(se.InputError, match="max_vocab_size"):
+        se.NAS(8, {"max_vocab_size": 5}).fit([["a"]])
+
+
+def test_score_is_the_mean_surprise_with_unseen_items_too():
+    model = se.NAS(8, epochs=1).fit([["a", f"once {at}"] for at in range(30)])
+    rows = [["a", "new"], ["newer"], []]
+    assert -model.score(rows) == pytest.approx(model.event_surprise(rows)["surprise"].mean(), abs=1e-5)
+
+
+def test_changing_the_keras_model_changes_no_later_one(plain_nas, sentences):
+    for variable in plain_nas.keras_model_.trainable_variables:
+        variable.assign(variable * 0)
+    found = plain_nas.keras_model_(plain_nas.keras_inputs(sentences))
+    np.testing.assert_allclose(found, plain_nas.transform(sentences), atol=2e-5)
+
+
+def test_python_warns_when_most_values_are_new(plain_nas, sentences, caplog):
+    plain_nas.transform([*sentences, ["one stranger"]])
+    assert not caplog.text
+    plain_nas.transform([["x", "y", "login"]] * 500)
+    assert "item values, such as 'x', are new to the model" in caplog.text

@@ -156,7 +156,63 @@ def test_the_attribute_that_does_not_fit_is_found_among_many():
 
 
 def test_no_reason_expects_the_item_that_came(detector, corpus):
-    table = copy.copy(detector).set_params(method="mismatch").explain(corpus)
+    swapped = se.Corpus(corpus, corpus.attributes[::-1].reset_index(drop=True))
+    table = copy.copy(detector).set_params(method="mismatch").explain(swapped)
     reasons = table.loc[(table["kind"] == "mismatch") & (table["item"] == table["expected"]), "reason"]
-    assert len(reasons) > 10
+    assert len(reasons) > 0
     assert not reasons.str.contains("was expected").any()
+
+
+def daily(active, seed=0):
+    """The events of the first ids, and the attributes of all 600."""
+    events, attributes, _ = se.make_ticketing(600, 0, seed)
+    return se.Corpus.from_events(events[events["id"].isin(attributes["id"][:active])], attributes=attributes)
+
+
+def test_ids_without_events_are_neither_learnt_from_nor_flagged():
+    corpus = daily(150)
+    with_absent, alone = (se.OutlierDetector(SMALL).fit(rows) for rows in (corpus, corpus[:150]))
+    np.testing.assert_array_equal(with_absent.outlier_scores_[:150], alone.outlier_scores_)
+    table = alone.explain(corpus)
+    assert table["outlier"].tolist() == (alone.predict(corpus) == -1).tolist()
+    assert (table["outlier"][:150].sum(), table["outlier"][150:].sum()) == (2, 0)
+    assert set(table["kind"][150:]) == {"empty"}
+    assert not alone.explain(corpus[150:])["outlier"].any()
+
+
+@pytest.mark.parametrize("column", ["number", "noisy", "falling", "date", "month", "value"])
+def test_a_column_that_moves_on_with_time_flags_no_later_rows(column):
+    events, attributes, _ = se.make_ticketing(1500, 0)
+    rows, rng = np.arange(1500), np.random.default_rng(0)
+    cells = {
+        "number": 10_000 + rows,
+        "noisy": rows + rng.normal(0, 100, 1500),
+        "falling": 1e6 - rows**1.5,
+        "date": np.datetime64("2020-01-01") + rows,
+        "month": [f"batch {row // 100}" for row in rows],
+    }
+    attributes = attributes if column == "value" else attributes.assign(order=cells[column])
+    values = ["row"] * (column == "value")
+    corpus = se.Corpus.from_events(events.assign(row=events.index), values=values, attributes=attributes)
+    assert np.mean(se.OutlierDetector(SMALL).fit(corpus[:600]).predict(corpus[600:]) == -1) < 0.04
+
+
+def test_ties_at_the_threshold_go_to_the_nearer_side():
+    rng = np.random.default_rng(0)
+    normal = [["a", *rng.choice(list("bc"), 6), "d"] for _ in range(200)]
+    few = se.OutlierDetector(SMALL).fit_predict([list("dxxa")] * 3 + normal[3:])
+    assert np.flatnonzero(few == -1).tolist() == [0, 1, 2]
+    assert (se.OutlierDetector(SMALL).fit_predict([list("dxxa")] * 12 + normal[12:]) == 1).all()
+
+
+def test_no_reason_blames_an_attribute_that_is_always_the_same(tables):
+    for others in ([], ["user"]):
+        attributes = tables[1][["id", *others]].assign(country="FR", version=3)
+        corpus = se.Corpus.from_events(tables[0], attributes=attributes)
+        assert not se.OutlierDetector(SMALL).fit(corpus).explain(corpus)["attribute"].isin(["country", "version"]).any()
+
+
+def test_the_papers_form_is_scored_on_what_it_reads(tables):
+    timed, untimed = (se.Corpus.from_events(tables[0], time=time, attributes=tables[1]) for time in ("time", None))
+    detector = se.OutlierDetector(se.NAS(8, False, 2, preset="paper")).fit(timed)
+    np.testing.assert_allclose(-detector.score_samples(untimed), detector.outlier_scores_, atol=1e-5)

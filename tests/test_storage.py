@@ -8,6 +8,9 @@ import pytest
 import seqembed as se
 from seqembed.estimators import storage
 
+FORMAT_1 = Path(__file__).parent / "models" / "1"
+MORE = json.loads((FORMAT_1 / "more.json").read_text())
+
 
 @pytest.fixture
 def saved(nas, tmp_path):
@@ -42,7 +45,7 @@ def test_truncated_foreign_and_newer_files(saved):
     ],
 )
 def test_sizes_that_do_not_fit_never_reach_the_kernel(saved, damage):
-    stored = storage.read(saved)
+    stored, _ = storage.read(saved)
     damage(stored["state"])
     storage.write(saved, stored)
     with pytest.raises(se.InputError, match="damaged"):
@@ -82,7 +85,30 @@ def test_supplied_vectors_are_saved(plain_nas, sentences, tmp_path):
 )
 def test_files_of_format_1_open_and_give_what_they_gave(name, method):
     """Never write these files again: they stand for users' models. They were fitted on synthetic sessions."""
-    folder = Path(__file__).parent / "models" / "1"
-    record = json.loads((folder / "expected.json").read_text())
+    record = json.loads((FORMAT_1 / "expected.json").read_text())
     corpus = se.Corpus.from_events(record["events"], values=["price"], attributes=record["attributes"])
-    np.testing.assert_allclose(getattr(se.load(folder / f"{name}.zip"), method)(corpus), record[name], atol=2e-3)
+    np.testing.assert_allclose(getattr(se.load(FORMAT_1 / f"{name}.zip"), method)(corpus), record[name], atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["gru", "classes"])
+def test_a_gru_and_trees_for_every_class_of_format_1(name, tmp_path):
+    se.load(FORMAT_1 / f"{name}.zip").save(tmp_path / "again")
+    for path in (FORMAT_1 / f"{name}.zip", tmp_path / "again"):
+        np.testing.assert_allclose(se.load(path).predict_proba([["i1", "i3"], ["i8"], []]), MORE[name], atol=1e-4)
+
+
+def test_a_corpus_file_of_version_1(tmp_path):
+    se.Corpus.open(FORMAT_1 / "sessions.corpus").save(tmp_path / "again.corpus")
+    for path in (FORMAT_1 / "sessions.corpus", tmp_path / "again.corpus"):
+        vectors = se.load(FORMAT_1 / "nas.zip").transform(se.Corpus.open(path))
+        np.testing.assert_allclose(vectors, MORE["sessions"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", MORE["files"])
+def test_a_model_of_format_1_reads_files_as_it_did(name, tmp_path):
+    record, model = MORE["files"][name], se.load((FORMAT_1 / name).with_suffix(".zip"))
+    (tmp_path / name).write_text(record["text"])
+    corpus = se.Corpus.from_events(tmp_path / name, **model.reading_options())
+    assert corpus.ids.tolist() == record["ids"]
+    np.testing.assert_allclose(model.transform(corpus), record["vectors"], atol=1e-4)
+    assert len(model.partial_fit(corpus).transform(corpus)) == len(corpus)

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 import seqembed as se
 from seqembed.data.features import Features
 from seqembed.data.summaries import Summaries
-from seqembed.estimators.supervised.targets import deal_folds, earliest_rows, per_sequence, validation_mask
+from seqembed.estimators.supervised.targets import deal_folds, past_rows, per_sequence, validation_mask
 
 QUICK = {"ensemble": False, "pretrain": False}
 
@@ -23,6 +23,7 @@ def signalled(signal, count=400):
     times = np.cumsum(rng.uniform(1, 2, (count, 6)) * (1 + 9 * y[:, None] * (signal == "gap")), axis=1)
     prices = rng.normal(size=(count, 6)) + 4 * y[:, None] * (signal == "value")
     plans = np.where((y if signal == "attribute" else rng.integers(2, size=count)) == 1, "gold", "free")
+    plans[::40] = "trial"  # or the column would be a copy of the label
     return se.Corpus(rows, {"plan": plans}, times=times, values={"price": prices}), y
 
 
@@ -58,8 +59,11 @@ def test_probabilities_are_calibrated_and_the_best_epoch_is_kept():
     model = se.SequenceClassifier(pretrain=False).fit(rows[:2000], y[:2000])
     chances = model.predict_proba(rows[2000:])[:, 1]
     assert np.abs(chances - np.where(kinds[2000:], 0.8, 0.1)).mean() < 0.04
-    best = pd.DataFrame(model.history_).groupby("network")["val_loss"].min().mean()
-    assert model.held_out_["network"]["loss"] == pytest.approx(best, abs=1e-4)
+    apart = np.arange(2000) >= 1500
+    one = se.SequenceClassifier(**QUICK).fit(rows[:2000], y[:2000], validation=apart)
+    losses = [epoch["val_loss"] for epoch in one.history_]
+    assert one.evaluate(rows[1500:2000], y[1500:2000]).loc["network", "loss"] == pytest.approx(min(losses), abs=1e-4)
+    assert losses[-1] > min(losses) + 1e-3
 
 
 def test_weights_move_the_probabilities():
@@ -137,7 +141,9 @@ def test_later_events_change_nothing(tables):
         model = se.SequenceClassifier(se.NAS(16, epochs=1), epochs=1).fit(past, past.align(orders, "y"))
         results.append(model.predict_proba(past))
     np.testing.assert_array_equal(*results)
-    assert set(past.lengths[earliest_rows(past)]) == {3}  # pretraining sees nothing past any row's cutoff
+    assert set(past.lengths[past_rows(past, np.ones(len(past), bool))]) == {
+        3
+    }  # pretraining sees nothing past any row's cutoff
 
 
 def test_inner_folds_keep_an_id_together():
@@ -152,7 +158,7 @@ def test_inner_folds_keep_an_id_together():
 @given(st.lists(st.tuples(st.integers(0, 20), st.booleans()), min_size=2).filter(lambda rows: len(dict(rows)) > 1))
 def test_folds_hold_out_every_row_once(rows):
     groups, labels = np.array(rows).T
-    masks = deal_folds(groups, labels, np.random.default_rng(0))
+    masks = deal_folds(pd.DataFrame({"group": groups, "y": labels}), np.random.default_rng(0))
     assert (np.sum(masks, axis=0) == 1).all()
     assert all(mask.any() and not set(groups[mask]) & set(groups[~mask]) for mask in masks)
 
@@ -246,5 +252,64 @@ def test_summaries_count_runs_inside_sequences_only():
 def test_trees_stop_once_the_classes_are_apart():
     rows = np.arange(400) % 2
     model = se.SequenceClassifier(word2vec=False, pretrain=False, epochs=1).fit([[row] for row in rows], rows)
-    assert max(trees.num_trees() for trees in model._trees) < 1000
+    assert max(trees.num_trees() for trees in model._ensemble.forest.boosters) < 1000
     assert model.held_out_["trees"]["loss"] < 0.02
+
+
+@pytest.mark.parametrize("gross", [[1e6], [-1e6, 999_999, 999_999]])
+def test_a_few_gross_targets_do_not_move_the_predictions(gross):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(2, size=200)
+    y = np.append(gross, (10 + 2 * kinds + rng.normal(0, 0.3, 200))[len(gross) :])
+    model = se.SequenceRegressor(pretrain=False).fit([[kind] for kind in kinds], y)
+    np.testing.assert_allclose(model.predict([[0], [1]]), [10, 12], atol=0.3)
+
+
+@pytest.mark.parametrize(("loss", "expected"), [("squared", [21, 1000]), ("absolute", [1, 1000])])
+def test_the_loss_chooses_the_mean_or_the_median_and_large_targets_with_a_cause_are_learnt(loss, expected):
+    y = np.append(np.resize([1, 1, 1, 1, 101], 570), [1000] * 30)
+    model = se.SequenceRegressor(pretrain=False, loss=loss).fit([["a"]] * 570 + [["b"]] * 30, y)
+    small, large = model.predict([["a"], ["b"]])
+    assert (small, large) == (pytest.approx(expected[0], abs=5), pytest.approx(expected[1], rel=0.15))
+
+
+def test_one_network_learns_from_every_label():
+    rows, y = [[f"item {at}"] for at in range(40)], np.arange(40) % 2
+    assert se.SequenceClassifier(word2vec=False, epochs=60, **QUICK).fit(rows, y).score(rows, y) == 1
+
+
+def test_many_classes_take_no_more_trees_than_eight(tmp_path):
+    y = np.arange(900) % 30
+    rows = [[f"item {label}", "x"] for label in y]
+    se.SequenceClassifier(pretrain=False).fit(rows, y).save(tmp_path / "model")
+    model = se.load(tmp_path / "model")
+    assert (model.evaluate(rows, y)["accuracy"] > 0.99).all()
+    assert {trees.num_model_per_iteration() for trees in model._ensemble.forest.boosters} == {8}
+
+
+def test_explain_predicts_as_often_whatever_the_number_of_attributes(monkeypatch):
+    from seqembed.networks import finetuning
+
+    rng, calls, predict = np.random.default_rng(0), [], finetuning.predict
+    corpus = se.Corpus([["a", "b"]] * 60, {f"a{at}": rng.normal(size=60) for at in range(40)})
+    model = se.SequenceClassifier(epochs=1, **QUICK).fit(corpus, np.arange(60) % 2)
+    monkeypatch.setattr(finetuning, "predict", lambda *inputs: calls.append(1) or predict(*inputs))
+    assert len(model.explain(corpus[:1], topn=100)) == 42
+    assert len(calls) <= 4
+
+
+@pytest.mark.parametrize("missing", ["NULL", "NA", "n/a", "nan", "#N/A"])
+@pytest.mark.parametrize("classes", [["True", "False"], ["churned", "stayed"]])
+def test_a_word_for_no_label_is_no_class(missing, classes, tmp_path):
+    corpus, y = se.Corpus([["a"]] * 3, ids=range(3)), [*classes, missing]
+    pd.DataFrame({"id": range(3), "y": y}).to_csv(tmp_path / "y.csv", index=False)
+    for source in (tmp_path / "y.csv", {"id": range(3), "y": y}):
+        assert pd.isna(corpus.align(source, "y")).tolist() == [False, False, True]
+
+
+def test_such_words_among_plain_labels_and_as_real_classes():
+    model = se.SequenceClassifier(word2vec=False, epochs=1, **QUICK).fit([["a"]] * 9, [True, False, "NULL"] * 3)
+    assert model.classes_.tolist() == [False, True]
+    corpus = se.Corpus([["a"]] * 3, ids=range(3))
+    for classes in (["EU", "APAC", "NA"], ["Mild", "Severe", "None"]):
+        assert corpus.align({"id": range(3), "y": classes}, "y").tolist() == classes

@@ -52,20 +52,27 @@ def test_a_finished_fit_keeps_no_threads(sentences):
     assert counts[-1] < counts[1] + 3
 
 
-@pytest.mark.parametrize("as_rows", [False, True])
-def test_adam_is_keras_own_on_the_rows_that_it_is_given(as_rows):
+def after_adam(kind, start, gradients):
+    variable, optimizer = keras.Variable(start), kind(0.1, beta_2=0.99, epsilon=1e-6)
+    for gradient in gradients:
+        optimizer.apply([gradient], [variable])
+    return variable.numpy()
+
+
+def test_adam_is_keras_own_and_leaves_alone_a_row_that_a_batch_does_not_use():
     rng = np.random.default_rng(0)
-    start, results = rng.normal(size=(4, 3)).astype(np.float32), []
-    gradients = rng.normal(size=(5, 4, 3)).astype(np.float32) * [[1], [0], [1], [1]]
-    for kind in (keras.optimizers.Adam, stepping.RowwiseAdam):
-        variable, optimizer = keras.Variable(start), kind(0.1, beta_2=0.99, epsilon=1e-6)
-        for gradient in tf.constant(gradients, tf.float32):
-            if as_rows and kind is stepping.RowwiseAdam:
-                gradient = tf.IndexedSlices(tf.gather(gradient, [3, 0, 2]), tf.constant([3, 0, 2]))
-            optimizer.apply([gradient], [variable])
-        results.append(variable.numpy())
-    np.testing.assert_allclose(*results, atol=1e-5)
-    assert np.abs(results[0] - start).max() > 0.1
+    start, gradients = rng.normal(size=(4, 3)).astype(np.float32), tf.constant(rng.normal(size=(5, 4, 3)), tf.float32)
+    expected = after_adam(keras.optimizers.Adam, start, gradients)
+    np.testing.assert_allclose(after_adam(stepping.RowwiseAdam, start, gradients), expected, atol=1e-5)
+
+    used = [[0, 1, 2, 3]] * 2 + [[3, 0, 2]] * 3  # row 1 has momentum, with which plain Adam would move it on
+    slices = [
+        tf.IndexedSlices(tf.gather(one, rows), tf.constant(rows), [4, 3])
+        for one, rows in zip(gradients, used, strict=True)
+    ]
+    expected[1] = after_adam(keras.optimizers.Adam, start, gradients[:2])[1]
+    np.testing.assert_allclose(after_adam(stepping.RowwiseAdam, start, slices), expected, atol=1e-5)
+    assert np.abs(after_adam(keras.optimizers.Adam, start, slices) - expected).max() > 0.05
 
 
 @pytest.mark.parametrize("kind", ["detector", "classifier"])
@@ -95,3 +102,39 @@ def test_an_error_in_one_fit_halts_the_others(sentences):
     with pytest.raises(MemoryError):
         lanes.side_by_side(fit, 4, allowed=True)
     assert 0 < len(epochs) < 100
+
+
+def test_a_gpu_does_not_take_the_default_off_the_kernel(sentences, monkeypatch):
+    expected = se.NAS(8, False, 1).fit_transform(sentences)
+    monkeypatch.setattr(stepping, "has_gpu", lambda: True)
+    monkeypatch.setattr(pretraining, "_spare", [])
+    np.testing.assert_array_equal(se.NAS(8, False, 1).fit_transform(sentences), expected)
+
+
+def test_no_fit_depends_on_the_one_before(monkeypatch):
+    rng = np.random.default_rng(0)
+    rows, columns = rng.integers(6, size=(80, 5)).tolist(), {name: rng.choice(list("xyz"), 80) for name in "ab"}
+    two, one = se.Corpus(rows, columns), se.Corpus(rows, {"a": columns["a"]})
+    results = []
+    for order in ([one, two], [two, one]):
+        monkeypatch.setattr(pretraining, "_spare", [])
+        results.append([se.NAS(8, epochs=2).fit_transform(corpus) for corpus in order])
+    np.testing.assert_array_equal(results[0], results[1][::-1])
+
+
+def test_refits_leave_no_graph_behind():
+    def objects_after_a_fit():
+        model = se.SequenceClassifier(head="textcnn", word2vec=False, ensemble=False, epochs=1)
+        model.fit([["a"], ["b"]] * 10, [0, 1] * 10)
+        gc.collect()
+        gc.collect()
+        return len(gc.get_objects())
+
+    counts = [objects_after_a_fit() for _ in range(5)]
+    assert counts[-1] - counts[1] < 2000
+
+
+@pytest.mark.parametrize("model", [se.NAS(), se.SequenceClassifier()])
+def test_callbacks_that_would_save_the_trainer_are_refused(model, tmp_path):
+    with pytest.raises(se.InputError, match="checkpoint="):
+        model.fit([["a"], ["b"]], [0, 1], callbacks=[keras.callbacks.ModelCheckpoint(tmp_path / "best.keras")])

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
-from ..files import split_sheet
+from ..files import TABLE_FORMATS, files_of, format_of, split_sheet
 
 Seed = Annotated[int, typer.Option(min=0, help="One seed gives one result.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="No progress bars.")]
@@ -29,12 +30,20 @@ def check_output(path: Path, inputs: Iterable[str | Path | None], suffixes: Sequ
         raise InputError(f"The output's name must end in {', '.join(suffixes)}; got {path}.")
     if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: it must name a file in a folder that exists and may be written to.")
-    for source in (split_sheet(name)[0] for name in inputs if name):
-        is_read = path.resolve().match(str(Path(source).resolve())) or (
-            suffixes and Path(source).resolve() in path.resolve().parents
-        )
-        if is_read or path.resolve() == Path(source).resolve():
+    for source in filter(None, inputs):
+        if _is_read(path.expanduser(), Path(split_sheet(source)[0]).expanduser()):
             raise InputError(f"The output {path} would replace, or become part of, the input {source}. Choose another.")
+
+
+def _is_read(output: Path, source: Path) -> bool:
+    """Whether the file, folder or glob ``source`` stands for the ``output``, or would once that is written."""
+    if output.exists() and any(map(output.samefile, files_of(source))):
+        return True
+    output, source = output.resolve(), source.resolve()
+    if source.is_dir():
+        return source in output.parents and format_of(output) in TABLE_FORMATS
+    is_deep_match = "**" in source.parts and fnmatch(str(output), str(source).replace(f"**{os.sep}", "*"))
+    return output == source or output.match(str(source)) or is_deep_match
 
 
 def checkpoint_of(output: Path) -> Path:

@@ -21,10 +21,11 @@ _ROLES = (
 
 
 def read_labels(source: Source, corpus: Any, path: str, columns: list[str]) -> Any:
-    from ..data.cells import Spelling
+    from ..data.spelling import Spelling
     from ..data.tables import read_table
 
-    table = read_table(path, "label", [corpus.contents.columns.get("id", "id"), *columns], Spelling(**source.spelling))
+    spelling = Spelling(**source.spelling, conventions=corpus.contents.conventions)
+    table = read_table(path, "label", [corpus.contents.columns.get("id", "id"), *columns], spelling)
     for name in columns:
         table.resolve(name, "--label or --cutoff")
     return table

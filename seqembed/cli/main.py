@@ -45,8 +45,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(handler)
     logging.getLogger("gensim").setLevel(logging.ERROR)
     try:
-        app(arguments, prog_name="seqembed")
-    except (InputError, OSError, FloatingPointError, ModuleNotFoundError) as error:
+        app(arguments, prog_name="seqembed", windows_expand_args=False)
+    except (InputError, OSError, FloatingPointError, ImportError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1) from error
     finally:

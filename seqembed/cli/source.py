@@ -30,14 +30,17 @@ class Source:
     ]
     id: Annotated[str | None, _option("The column that names the sequence. Default: id.")] = None
     item: Annotated[str | None, _option("The column that names the action. Default: item.")] = None
-    time: Annotated[str | None, _option("The column to order by, or 'none'. Default: time, if there is one.")] = None
+    time: Annotated[
+        list[str] | None,
+        _option("The column to order by, or 'none'. Repeat for a date and a time. Default: the column of times."),
+    ] = None
     value: Annotated[list[str] | None, _option("A numeric event column. Repeat for more.")] = None
     attributes: Annotated[str | None, _option("A table with a row per id.", metavar="FILE")] = None
     attribute: Annotated[list[str] | None, _option("An attribute to use. Repeat for more. Default: all.")] = None
     categorical: Annotated[list[str] | None, _option("An attribute that only looks numeric. Repeat for more.")] = None
     session_gap: Annotated[str | None, _option("Split an id's events after a longer pause, such as 30min.")] = None
     item_separator: Annotated[
-        str | None, _option("Split cells such as 'login > pay' at this text.", panel="Spelling")
+        str | None, _option("Split cells such as 'login > pay' at this text, or into 'letters'.", panel="Spelling")
     ] = None
     lines: Annotated[
         bool | None, _option("The file has a sequence on each line, and no header.", "--lines", panel="Spelling")
@@ -47,7 +50,9 @@ class Source:
     day_first: Annotated[
         bool | None, _option("How to read 03/04/2021.", "--day-first/--month-first", panel="Spelling")
     ] = None
-    time_format: Annotated[str | None, _option("Such as '%d.%m.%Y %H:%M'.", panel="Spelling")] = None
+    time_format: Annotated[
+        str | None, _option("Such as '%d.%m.%Y %H:%M'; or seconds, ms, us, ns, excel or elapsed.", panel="Spelling")
+    ] = None
 
     @property
     def paths(self) -> list[str | Path | None]:
@@ -77,7 +82,9 @@ class Source:
                 raise InputError("A corpus file has its columns and attributes already. Give those options to 'pack'.")
             corpus = Corpus.open(self.events)
         else:
-            options = {} if model is None else model.columns_ if settings_only else model.reading_options()
+            options = {} if model is None else model.reading_options()
+            if settings_only and model is not None:
+                options = model.columns_ | {"conventions": options["conventions"]}
             corpus = Corpus.from_events(self.events, path=path, **options | self._options())
         corpus = corpus.without(*never)
         logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
@@ -100,7 +107,7 @@ class Source:
         options |= {} if self.item_separator is None else {"item_separator": self.item_separator}
         if (self.attribute or self.categorical) and not self.attributes:
             raise InputError("--attribute and --categorical choose columns of a table: give it with --attributes FILE.")
-        return options | ({"time": None} if (self.time or "").lower() == "none" else {})
+        return options | ({"time": None} if list(map(str.lower, self.time or [])) == ["none"] else {})
 
 
 def reads_events(command: Callable[..., None]) -> Callable[..., None]:

@@ -44,6 +44,7 @@ def finetune(
     model: Annotated[Path | None, typer.Option(help="A model from 'seqembed fit' to start from.")] = None,
     head: Head = Head.nas,
     regress: Annotated[bool, typer.Option("--regress", help="Predict a number instead of a class.")] = False,
+    absolute: Annotated[bool, typer.Option("--absolute", help="With --regress, predict the median.")] = False,
     ensemble: Annotated[
         bool, typer.Option(help="Blend five networks and boosted trees, or else train one network.")
     ] = True,
@@ -53,6 +54,8 @@ def finetune(
 ) -> None:
     """Learn to predict labels, and print held-out metrics."""
     check_output(output, [*source.paths, labels, model])
+    if absolute and not regress:
+        raise InputError("--absolute is a loss for numbers. Give it with --regress.")
     encoder = None if model is None else load_model(model, "NAS")
     import pandas as pd
 
@@ -61,13 +64,13 @@ def finetune(
     corpus = corpus.before(table, cutoff) if cutoff else corpus
     y, roles = corpus.align(table, label), roles_of(corpus, table)
     labelled = ~pd.isna(y)
-    names = pd.Series([name for name in pd.unique(y[labelled]) if isinstance(name, str)], dtype=str)
-    if len(twins := names[names.str.casefold().duplicated(keep=False)]):
+    if (blank := labelled & (roles == "none")).any():
         raise InputError(
-            f"Column {label!r} has labels that differ only in letter case: {twins.tolist()[:4]}. Mend them."
+            f"{blank.sum():,} labelled row(s), such as for {corpus.ids[blank][0]!r}, have a blank split, so they would "
+            "be neither trained nor tested on. Fill it in with train, valid or test."
         )
     test, valid = (labelled & (roles == role) for role in ("test", "valid"))
-    seen = (roles == "train") | valid | (~labelled & (roles == "none"))
+    seen = (roles == "train") | valid | (roles == "none")
     import_keras_quietly()
     from ..estimators.supervised.estimators import SequenceClassifier, SequenceRegressor
 
@@ -80,10 +83,16 @@ def finetune(
         epochs=epochs or "auto",
         verbose=not quiet,
     )
+    if absolute:
+        predictor.set_params(loss="absolute")
     logger.info("Learning from %d labelled sequences.", (labelled & seen).sum())
     validation = valid[seen] if valid.any() else None
     predictor.fit(corpus[seen], y[seen], validation=validation, checkpoint=checkpoint_of(output)).save(output)
-    reports = {"Held out while training:": pd.DataFrame(predictor.held_out_).T}
+    reports = (
+        {"Held out while training:": pd.DataFrame(predictor.held_out_).T.astype({"rows": int})}
+        if predictor.held_out_
+        else {}
+    )
     if test.any():
         reports[f"The {test.sum():,} test rows:"] = predictor.evaluate(corpus[test], y[test])
     for title, metrics in reports.items():

@@ -38,3 +38,8 @@ def occurrence(groups: Array) -> NDArray[np.int64]:
     result = np.empty(len(groups), np.int64)
     result[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
     return result
+
+
+def stable_order(codes: Array) -> Array:
+    """A stable argsort. With each position packed below its code, NumPy's much faster plain sort does it."""
+    return np.sort((codes.astype(np.int64) << 32) | np.arange(len(codes))) & 0xFFFFFFFF

@@ -119,7 +119,7 @@ class NextEventBatches:
         self._once = counts == 1
         self._once[: UNKNOWN + 1] = False
         # The unknown token is often the target. Were it not as often a rival, nothing would hold its logit down.
-        self._rivals = Rivals(np.where(np.arange(len(counts)) == UNKNOWN, self._once.sum(), counts), rivals)
+        self._rivals = Rivals(counts + (np.arange(len(counts)) == UNKNOWN) * self._once.sum(), rivals)
         pieces = -(-data.lengths[rows] // PIECE)
         self._rows = np.repeat(rows, pieces)
         self._starts = data.offsets[self._rows] + PIECE * ranges(np.zeros_like(pieces), pieces)

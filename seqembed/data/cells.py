@@ -1,31 +1,20 @@
-"""Columns as text or as numbers, converted on purpose."""
+"""Columns of any source as Arrow arrays, and as text."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pandas.core.arrays.arrow.extension_types  # so that a period in a Parquet file is not read as its ordinal
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ..errors import InputError
 
 _KINDS = {str: pa.string(), int: pa.int64(), float: pa.float64()}
-_PLAIN_NUMBERS = pa.float64(), pa.int64()
+_SAMPLE = 1000
 _TEXTS = pa.string(), pa.large_string(), pa.string_view()
-_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?", "\\n"])
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """What settles a file's ambiguities."""
-
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    day_first: bool | None = None
-    time_format: str | None = None  # of cutoffs, where it fits them
-    separator: str | None = None  # of a text file's fields; "none" in another kind of file whose cells are text
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?", "\\n")
+_NO_VALUE = pa.array(NO_VALUE)
 
 
 def to_arrow(cells: Any) -> pa.Array:
@@ -58,12 +47,18 @@ def is_number(column: Any) -> bool:
 
 
 def decoded(column: Any) -> Any:
-    """Without dictionary encoding or string views, which few compute functions take."""
+    """Without dictionary encoding or string views, which few compute functions take. A pandas period is its text."""
     if pa.types.is_dictionary(column.type):
         values = column.type.value_type
         values = pa.large_string() if values == pa.string_view() else values
         column = column.cast(pa.dictionary(column.type.index_type, values)).cast(values)
+    if is_period(column):
+        return pa.array(column.to_pandas().astype("string"), pa.large_string())
     return column.cast(pa.large_string()) if column.type == pa.string_view() else column
+
+
+def is_period(column: Any) -> bool:
+    return getattr(column.type, "extension_name", None) == "pandas.period"
 
 
 def as_keys(column: Any, name: str) -> Any:
@@ -95,55 +90,24 @@ def without_placeholders(text: Any) -> Any:
     return pc.if_else(pc.is_in(pc.utf8_lower(text), _NO_VALUE), None, text)
 
 
-def number_spellings(text: Any) -> tuple[Any, dict[str, Any]]:
-    """The text without digit-group spaces; and per decimal mark, which cells are numbers under it."""
-    text = pc.replace_substring_regex(without_placeholders(text), "(\\d)[ '\u2019\u00a0\u202f](\\d{3})", "\\1\\2")
-    text = pc.replace_substring_regex(text, "(\\d{4})[ '\u2019\u00a0\u202f](\\d{3})", "\\1\\2")
-    text = pc.replace_substring(text, "\u2212", "-")
-    pattern = r"(?i)^[+-]?((([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?|inf|infinity)$"
-    marks = {".": pattern.format(group=",", mark=r"\."), ",": pattern.format(group=r"\.", mark=",")}
-    return text, {mark: pc.match_substring_regex(text, regex) for mark, regex in marks.items()}
+def spread_sample(column: Any) -> pa.Array:
+    """Cells from all over a column, or all of a short one."""
+    if len(column) <= _SAMPLE:
+        return to_arrow(column)
+    rows = np.linspace(0, len(column) - 1, _SAMPLE).astype(np.int64)
+    if not isinstance(column, pa.ChunkedArray):
+        return column.take(rows)
+    starts = np.cumsum([0, *map(len, column.chunks)])  # Arrow's own take would first join all the chunks
+    picks = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+    return pa.concat_arrays(
+        [chunk.take(own - at) for chunk, own, at in zip(column.chunks, picks, starts, strict=False)]
+    )
 
 
-def as_numbers(column: Any, name: str, spelling: Spelling) -> NDArray[np.float64]:
-    """Floats, with NaN where a value is missing."""
-    if column.type in _PLAIN_NUMBERS:
-        return np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
-    column = decoded(column)
-    if pa.types.is_duration(column.type):
-        column = pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
-    try:
-        if is_text(column) and (spelling.decimal == "," or spelling.separator == ";"):
-            column = _respelled(column, name, spelling)
-        column = column.cast(pa.float64(), safe=False)
-    except pa.ArrowInvalid:
-        column = _respelled(column, name, spelling).cast(pa.float64())
-    except pa.ArrowNotImplementedError as error:
-        raise InputError(f"Column {name!r} should hold numbers, and holds {column.type}.") from error
-    return np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
-
-
-def _respelled(column: Any, name: str, spelling: Spelling) -> Any:
-    text, fits = number_spellings(column)
-    marks = [spelling.decimal] if spelling.decimal else list(fits)
-    possible = [mark for mark in marks if pc.all(fits[mark], min_count=0).as_py()]
-    if not possible:
-        closest = max(marks, key=lambda mark: pc.sum(fits[mark]).as_py())
-        example = column.filter(pc.invert(fits[closest]))[0].as_py()
-        raise InputError(f"Column {name!r} should hold numbers, and holds {example!r}.")
-    if len(possible) == 2:
-        # Commas between fields imply a decimal point. Semicolons imply a decimal comma, if one is there.
-        comma, point = (text.filter(pc.match_substring(text, mark)) for mark in ",.")
-        if len(comma) and not len(point) and spelling.separator == ";":
-            possible = [","]
-        elif spelling.separator != "," and (len(comma) or (len(point) and spelling.separator == ";")):
-            example = (comma if len(comma) else point)[0].as_py()
-            raise InputError(
-                f"Column {name!r}: {example!r} may have a decimal mark or a thousands mark. "
-                "Name the decimal mark with decimal='.' or decimal=',' (--decimal)."
-            )
-    group = "," if possible[0] == "." else "."
-    return pc.replace_substring(pc.replace_substring(text, group, ""), ",", ".")
+def first_match(text: Any, pattern: str, invert: bool = False) -> pa.Array:
+    """The first cell that matches, or with ``invert`` that does not; or no cell."""
+    at = pc.index(pc.match_substring_regex(text, pattern), not invert).as_py()
+    return pa.array([] if at < 0 else [text[at].as_py()], text.type)
 
 
 def as_duration(value: Any, name: str) -> int:

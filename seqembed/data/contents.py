@@ -1,6 +1,6 @@
 """The columns behind a `Corpus`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from . import piles
 from .arrays import Array, offsets_of, ranges, spans
 from .attributes import Attributes
+from .joins import positions
+from .spelling import Conventions
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,34 @@ class Contents:
     cutoffs: tuple[str, Array, Array] | None = None  # after `before`: the column, its times, and ranks among ties
     columns: dict[str, Any] = field(default_factory=dict)  # the keywords that read the table
     on_disk: bool = False  # the events are mapped from a file, so large arrays made from them go to disk too
+    conventions: Conventions = field(default_factory=dict)  # how the columns were spelt
+    other_values: dict[str, Array] = field(default_factory=dict)  # under the decimal mark that was not assumed
 
     @property
     def lengths(self) -> NDArray[np.int64]:
         return self.offsets[1:] - self.offsets[:-1]
+
+    def owner_codes(self) -> Array:
+        """Per sequence, the first row that was cut from the same id's events."""
+        owners = self.ids if self.owners is None else self.owners
+        return positions(owners, owners)
+
+    def without(self, names: Container[str]) -> "Contents":
+        """Less the attributes and values of exactly these names."""
+
+        def kept(columns: dict[str, Any]) -> dict[str, Any]:
+            return {name: column for name, column in columns.items() if name not in names}
+
+        return replace(
+            self,
+            attributes=kept(self.attributes),
+            values=kept(self.values),
+            other_values=kept(self.other_values),
+            columns=self.columns and self.columns | {"values": list(kept(self.values))},
+        )
+
+    def with_conventions(self, more: Conventions) -> "Contents":
+        return replace(self, conventions={**self.conventions, **more})
 
     def chunks(self, events: int | None = None, rows: int = 1 << 17) -> Iterator[tuple[slice, "Contents"]]:
         """Views of consecutive sequences, few enough to work on in memory. There is always at least one."""
@@ -75,6 +101,7 @@ class Contents:
             ids=self.ids.take(picks),
             times=None if self.times is None else pick(self.times),
             values={name: pick(column) for name, column in self.values.items()},
+            other_values={name: pick(column) for name, column in self.other_values.items()},
             attributes={name: column.take(rows) for name, column in self.attributes.items()},
             owners=None if self.owners is None else self.owners.take(picks),
             cutoffs=None if self.cutoffs is None else (self.cutoffs[0], self.cutoffs[1][rows], self.cutoffs[2][rows]),

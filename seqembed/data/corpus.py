@@ -13,14 +13,15 @@ import pandas as pd
 from ..errors import InputError, require_choice
 from . import labels
 from .arrays import Array, spans
-from .cells import Spelling, as_duration
+from .cells import as_duration
 from .contents import Contents
-from .documents import read_documents
+from .documents import read_documents, with_ids, with_times, with_values
 from .events import EventColumns, join_attributes, split_sessions
-from .names import matching
+from .names import matching, names_of
 from .packed import is_packed, read_packed, write_packed
 from .piles import counts_of
 from .reading import read_events, with_attributes
+from .spelling import Conventions, Spelling
 from .tables import Table, read_table
 
 logger = logging.getLogger(__name__)
@@ -32,12 +33,13 @@ class Corpus:
     Parameters
     ----------
     sequences : token lists, `TaggedDocument` objects, a `LineSentence`, or any iterable of them. It is read once.
+        Of a `Corpus`, all is kept that the other arguments do not replace.
     attributes : a table, a dict of columns or a list of dicts. It is joined by its ``id`` column if the sequences
         have ids or tags, and otherwise holds a row per sequence, in order.
     ids : one per sequence. The default is the documents' tags, the attributes' ``id`` column, or 0, 1, 2 and so on.
     times : a list of times per sequence.
     values : numeric event columns, as ``{name: a list of numbers per sequence}``.
-    attribute_columns, categorical : as in `from_events`.
+    attribute_columns, categorical, time_format : as in `from_events`.
     """
 
     def __init__(
@@ -50,13 +52,20 @@ class Corpus:
         values: Mapping[str, Any] | None = None,
         attribute_columns: Sequence[str] | None = None,
         categorical: Sequence[str] = (),
+        time_format: str | None = None,
     ) -> None:
-        if isinstance(sequences, Corpus) and ids is None and times is None and values is None:
-            contents = sequences.contents
+        _require_attributes(attributes, attribute_columns, categorical)
+        if isinstance(sequences, Corpus):
+            contents = sequences.contents if ids is None else with_ids(sequences.contents, ids)
         else:
-            contents = read_documents(sequences, ids, times, values)
+            contents = read_documents(sequences, ids)
+        spelling = Spelling(time_format=time_format, conventions=contents.conventions)
+        if times is not None:
+            contents = with_times(contents, times, spelling)
+        if values is not None:
+            contents = with_values(contents, values, spelling)
         if attributes is not None:
-            table = read_table(attributes, "attribute", ["id"], Spelling())
+            table = read_table(attributes, "attribute", ["id"], spelling)
             contents = with_attributes(contents, table, "id", *_chosen(attribute_columns, categorical))
         self.contents: Contents = contents
 
@@ -72,7 +81,7 @@ class Corpus:
         events: Any,
         id: str = "id",
         item: str = "item",
-        time: str | None = "auto",
+        time: str | Sequence[str] | None = "auto",
         values: Sequence[str] = (),
         attributes: Any = None,
         *,
@@ -85,6 +94,7 @@ class Corpus:
         encoding: str = "utf-8",
         item_separator: str | None = None,
         lines: bool | None = None,
+        conventions: Conventions | None = None,
         path: str | os.PathLike[str] | None = None,
     ) -> "Corpus":
         """Group a table with a row per event into sequences, in order of first appearance.
@@ -94,15 +104,17 @@ class Corpus:
         events : a path, glob or folder (CSV, Parquet, JSON Lines, xlsx, XES), or a pandas, polars or Arrow table.
             A row may also hold a whole sequence, as a list.
         id, item : the columns that name the sequence and the action.
-        time : the column to order by. ``"auto"`` uses one named ``time`` if there is one; ``None`` keeps row order.
+        time : the column to order by. A list joins a date and a time of day. ``"auto"`` uses the one named ``time``, or
+            else the table's only column of times. ``None`` keeps row order.
         values : numeric event columns, such as a price.
         attributes : a table with the id column and a row per id.
         attribute_columns : which attributes to use. The default is all but ``label``, ``split`` and ``cutoff``.
         categorical : attributes that look like numbers and are not, such as postcodes.
         session_gap : split an id's events wherever more time passes: seconds, a timedelta, or text like ``"30min"``.
         time_format, day_first, decimal, encoding : settle what a text file leaves ambiguous.
-        item_separator : split each cell of ``item``, such as ``"login > pay"``, at this text.
+        item_separator : split each cell of ``item``, such as ``"login > pay"``, at this text, or into ``"letters"``.
         lines : the file has a sequence on each line, and no header. By default that is recognised, where it is clear.
+        conventions : how earlier input was spelt, as a model's `reading_options` give it.
         path : build the corpus in this ``.corpus`` file, for more events than fit in memory.
         """
         require_choice("decimal", decimal, (None, ".", ","))
@@ -110,13 +122,13 @@ class Corpus:
             raise InputError(f"The name of a corpus file must end in .corpus; got {path}.")
         if is_packed(events):
             raise InputError(f"{events} is a corpus file. Open it with Corpus.open.")
-        spelling, columns = (
-            Spelling(encoding, decimal, day_first),
-            EventColumns(id, item, time, _names(values), time_format, item_separator),
-        )
+        _require_attributes(attributes, attribute_columns, categorical)
+        spelling = Spelling(encoding, decimal, day_first, time_format, conventions=conventions or {})
+        columns = EventColumns(id, item, names_of(time or []), names_of(values), item_separator)
         gap = None if session_gap is None else as_duration(session_gap, "session_gap")
         contents = read_events(events, columns, spelling, lines, on_disk=path is not None)
         if attributes is not None:
+            spelling = replace(spelling, conventions=contents.conventions)
             table, chosen = read_table(attributes, "attribute", [id], spelling), _chosen(attribute_columns, categorical)
             join = partial(join_attributes, append=True) if contents.named else with_attributes
             contents = join(contents, table, id, *chosen)
@@ -202,10 +214,7 @@ class Corpus:
         if not dropped:
             return self
         logger.info("Not used as features: %s.", ", ".join(map(repr, dropped)))
-        attributes = {name: column for name, column in contents.attributes.items() if name not in dropped}
-        values = {name: column for name, column in contents.values.items() if name not in dropped}
-        columns = contents.columns and contents.columns | {"values": list(values)}
-        return self.from_contents(replace(contents, attributes=attributes, values=values, columns=columns))
+        return self.from_contents(contents.without(dropped))
 
     def align(self, table: Any, column: str, *, id: str | None = None, **spelling: Any) -> Array:
         """A column of any table, joined by id, with NaN or None where a sequence has no row.
@@ -220,7 +229,9 @@ class Corpus:
 
     def _keyed(self, source: Any, column: str, id: str | None, spelling: dict[str, Any]) -> tuple[Table, str]:
         name = id or self.contents.columns.get("id", "id")
-        table = read_table(source, "joined", [name, column], Spelling(**spelling))
+        table = read_table(
+            source, "joined", [name, column], Spelling(**spelling, conventions=self.contents.conventions)
+        )
         return table, "id" if id is None and not table.has(name) and table.has("id") else name
 
 
@@ -228,9 +239,13 @@ def as_corpus(sequences: Any) -> Corpus:
     return sequences if isinstance(sequences, Corpus) else Corpus(sequences)
 
 
-def _names(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _require_attributes(attributes: Any, columns: Sequence[str] | None, categorical: Sequence[str]) -> None:
+    if attributes is None and (named := [*names_of(columns or []), *names_of(categorical)]):
+        raise InputError(
+            f"{named[0]!r} is named as an attribute, and there is no table of them. Give a table with a row per id as "
+            "attributes= (--attributes). categorical= and attribute_columns= do not take columns of the events."
+        )
 
 
 def _chosen(columns: Sequence[str] | None, categorical: Sequence[str]) -> tuple[list[str] | None, list[str]]:
-    return None if columns is None else _names(columns), _names(categorical)
+    return None if columns is None else names_of(columns), names_of(categorical)

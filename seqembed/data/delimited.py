@@ -3,8 +3,12 @@
 import codecs
 import csv
 import io
+import re
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +19,7 @@ import pyarrow.csv
 from ..errors import InputError
 from .names import plain
 from .piles import in_chunks
+from .quotes import may_hide_rows, refuse_open_quotes
 
 _SEPARATORS = ",;\t|"
 HEADER_ROWS = 100
@@ -40,21 +45,41 @@ def text_lines(path: Path, encoding: str) -> io.TextIOWrapper:
 
 
 def read_delimited(
-    path: Path, expected: Sequence[str], others: bool, encoding: str, streamed: bool
-) -> Iterator[tuple[pa.Table, str]]:  # fmt: skip
+    path: Path, expected: Sequence[str], others: bool, encoding: str, rows: int | None
+) -> Iterator[tuple[pa.Table, str]]:
     """The file's ``expected`` columns, with all ``others`` on request, and its separator. Empty cells are null."""
-    with decoding(path, encoding):
+    with decoding(path, encoding), _as_utf8(path, encoding) as source:
         separator, header, skipped = _find_header(path, expected, encoding)
         wanted = {plain(name) for name in expected}
         others = others or not wanted <= set(map(plain, header))  # so that an error can list what there is
-        kept = [at for at, name in enumerate(header) if others or plain(name) in wanted or at == len(header) - 1]
-        for table in _read_rows(path, separator, len(header), kept, skipped, encoding, streamed):
-            columns = {at: _tidied(column) for at, column in zip(kept, table.columns, strict=True)}
-            last = table.columns[-1][-1].as_py() if len(table) else ""
-            if "\n" in last.strip() and last.count(separator) >= len(header) - 1 and last.endswith("\n"):
-                raise InputError(f"{path}: a quotation mark is never closed, at {last[:60]!r}.")
-            used = [at for at in kept if header[at] or columns[at].null_count < len(table)]
-            yield pa.table([columns[at] for at in used], [header[at] for at in used]), separator
+        kept = [at for at, name in enumerate(header) if others or plain(name) in wanted]
+        count = skipped
+        try:
+            for table in _read_rows(source, separator, len(header), kept, skipped, rows):
+                count += len(table)
+                columns = {at: _tidied(column) for at, column in zip(kept, table.columns, strict=True)}
+                used = [at for at in kept if header[at] or columns[at].null_count < len(table)]
+                yield pa.table([columns[at] for at in used], [header[at] for at in used]), separator
+        except pa.ArrowInvalid as error:
+            with text_lines(path, encoding) as lines:
+                refuse_open_quotes(lines, path, separator, skipped)
+            raise _explained(error, path, separator) from error
+        if may_hide_rows(source, count):
+            with text_lines(path, encoding) as lines:
+                refuse_open_quotes(lines, path, separator, skipped)
+
+
+@contextmanager
+def _as_utf8(path: Path, encoding: str) -> Iterator[Path]:
+    """Arrow would decode on threads of its own through Python, and those can abort a process that is ending."""
+    if codecs.lookup(encoding).name == "utf-8":
+        yield path
+        return
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        copy = Path(folder, "table")
+        with text_lines(path, encoding) as text, copy.open("w", encoding="utf-8", newline="") as file:
+            shutil.copyfileobj(text, file)
+        yield copy
 
 
 def header_merit(names: list[str], wanted: set[str]) -> tuple[int, int]:
@@ -85,39 +110,42 @@ def _find_header(path: Path, expected: Sequence[str], encoding: str) -> tuple[st
     return found
 
 
-def _read_rows(
-    path: Path, separator: str, width: int, kept: list[int], skipped: int, encoding: str, streamed: bool
-) -> Iterator[pa.Table]:
-    ragged = []
+@cache
+def _parse_options(separator: str) -> pyarrow.csv.ParseOptions:
+    """Kept for good: if one of Arrow's threads were the last to hold the handler, it could abort the process."""
 
     def skip_blank(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(separator + ' \t"\x1a'):
-            return "skip"
-        ragged.append(row)
-        return "error"
+        return "error" if row.text.strip(separator + ' \t"\x1a') else "skip"
 
+    return pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_blank)
+
+
+def _read_rows(
+    path: Path, separator: str, width: int, kept: list[int], skipped: int, rows: int | None
+) -> Iterator[pa.Table]:
     names = [str(at) for at in range(width)]
-    try:
-        result = (pyarrow.csv.open_csv if streamed else pyarrow.csv.read_csv)(
-            path,
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, encoding=encoding, block_size=1 << 23),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=skip_blank),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), include_columns=[names[at] for at in kept]
-            ),
+    result = (pyarrow.csv.read_csv if rows is None else pyarrow.csv.open_csv)(
+        path,
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=skipped, block_size=1 << 23),
+        _parse_options(separator),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), include_columns=[names[at] for at in kept]
+        ),
+    )
+    yield from [result] if rows is None else in_chunks(result, rows)
+
+
+def _explained(error: pa.ArrowInvalid, path: Path, separator: str) -> Exception:
+    if ragged := re.search(r"Expected (\d+) columns, got (\d+): (.*)", str(error), re.DOTALL):
+        return InputError(
+            f"{path}: the header has {ragged[1]} fields separated by {separator!r}, and this row has "
+            f"{ragged[2]}: {ragged[3]!r}. Mend or remove the row."
         )
-        yield from in_chunks(result) if streamed else [result]
-    except pa.ArrowInvalid as error:
-        if ragged:
-            raise InputError(
-                f"{path}: the header has {width} fields separated by {separator!r}, and this row has "
-                f"{ragged[0].actual_columns}: {ragged[0].text[:200]!r}. Mend or remove the row."
-            ) from error
-        if "invalid UTF8" in str(error):
-            raise UnicodeError from error
-        if "Could not skip" in str(error) or "Empty CSV" in str(error):
-            raise InputError(f"{path} has a header and no rows.") from error
-        raise
+    if "invalid UTF8" in str(error):
+        return UnicodeError()
+    if "Could not skip" in str(error) or "Empty CSV" in str(error):
+        return InputError(f"{path} has a header and no rows.")
+    return InputError(f"Cannot read {path}: {error}")
 
 
 def _tidied(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -15,15 +15,18 @@ import pyarrow as pa
 from ..errors import InputError, nearest
 from .arrays import Array, offsets_of
 from .attributes import typed
-from .cells import Spelling, as_keys, as_numbers, spelled, to_arrow
+from .cells import as_keys, spelled, to_arrow
 from .contents import Contents
 from .names import plain
-from .times import NO_TIME, as_times
+from .numbers import number_convention, number_witnesses, read_numbers, read_otherwise
+from .spelling import TIME, Conventions, Spelling
+from .time_checks import refuse_placeholders
+from .times import NO_TIME, given_convention, numeric_if_whole, read_times, time_witnesses
 
 _FORM = "Each sequence is a list of items, as in [['login', 'search'], ['login']]"
 
 
-def read_documents(documents: Iterable[Any], ids: Any, times: Any, values: Mapping[str, Any] | None) -> Contents:
+def read_documents(documents: Iterable[Any], ids: Any) -> Contents:
     """Read the documents once. Without ``ids``, tags that tell them apart serve, or else their positions."""
     items: dict[str, int] = {}
     codes, lengths = array("i"), array("q")
@@ -40,25 +43,52 @@ def read_documents(documents: Iterable[Any], ids: Any, times: Any, values: Mappi
         lengths.append(len(codes) - before)
     if ids is None and tags and len(set(tags)) == len(lengths):
         ids = tags
-    if named := ids is not None:
-        ids = as_keys(to_arrow(ids if hasattr(ids, "__len__") else list(ids)), "ids")
-    else:
-        ids = pa.array(np.arange(len(lengths)), pa.int64())
-    require_rows("ids", len(ids), len(lengths))
-    if ids.null_count:
-        raise InputError(f"{ids.null_count} of the ids are missing.")
-    counts = np.asarray(lengths, np.int64)
-    contents = Contents(
+    return Contents(
         items=pa.array(list(items), pa.large_string()),
         codes=np.asarray(codes, np.int32),
-        offsets=offsets_of(counts),
-        ids=ids,
-        named=named,
-        times=None if times is None else as_times(_flat(times, counts, "times"), "times", Spelling()),
-        values={name: as_numbers(_flat(rows, counts, name), name, Spelling()) for name, rows in _named(values).items()},
+        offsets=offsets_of(np.asarray(lengths, np.int64)),
+        ids=pa.array(np.arange(len(lengths)), pa.int64()) if ids is None else checked_ids(ids, len(lengths)),
+        named=ids is not None,
     )
-    if contents.times is not None and ((contents.times == NO_TIME).any() or (contents.gaps() < 0).any()):
+
+
+def checked_ids(ids: Any, sequences: int) -> pa.Array:
+    ids = as_keys(to_arrow(ids if hasattr(ids, "__len__") else list(ids)), "ids")
+    require_rows("ids", len(ids), sequences)
+    if ids.null_count:
+        raise InputError(f"{ids.null_count} of the ids are missing.")
+    return ids
+
+
+def with_ids(contents: Contents, ids: Any) -> Contents:
+    """Rows that were cut from one id's events still belong together under their new ids."""
+    owners = contents.ids if contents.cutoffs is not None and contents.owners is None else contents.owners
+    return replace(contents, ids=checked_ids(ids, len(contents.ids)), named=True, owners=owners)
+
+
+def with_times(contents: Contents, times: Iterable[Any], spelling: Spelling) -> Contents:
+    """``times`` holds a list for each sequence."""
+    cells = numeric_if_whole(_flat(times, contents.lengths, "times"))
+    convention = given_convention(time_witnesses(cells), "times", spelling, spelling.usual(TIME))
+    instants = read_times(cells, "times", convention).times
+    contents = replace(contents, times=instants)
+    if (instants == NO_TIME).any() or (contents.gaps() < 0).any():
         raise InputError("Each event needs a time, and a sequence's times must not decrease. Sort its events by time.")
+    refuse_placeholders(contents, "times", spelling)
+    return contents.with_conventions({TIME: convention})
+
+
+def with_values(contents: Contents, values: Mapping[str, Any], spelling: Spelling) -> Contents:
+    """Each of ``values`` holds a list for each sequence, and joins the columns that are there."""
+    for name, rows in _named(values).items():
+        cells = _flat(rows, contents.lengths, name)
+        convention = number_convention(number_witnesses(cells), name, spelling, spelling.usual(plain(name)))
+        other = {name: read_otherwise(cells, name, convention)} if convention.get("assumed") else {}
+        contents = replace(
+            contents,
+            values=contents.values | {name: read_numbers(cells, name, convention)},
+            other_values=contents.other_values | other,
+        ).with_conventions({plain(name): convention})
     return contents
 
 
@@ -67,12 +97,15 @@ def single(
     attributes: Mapping[str, Any] | None,
     times: Any,
     values: Mapping[str, Any] | None,
+    conventions: Conventions,
     expected: Sequence[str] = (),
     categorical: Container[str] = (),
 ) -> Contents:
     """One sequence. Given any attributes, the ``expected`` ones that are left out are missing values."""
     values = {name: [numbers] for name, numbers in _named(values).items()}
-    contents = read_documents([items], None, None if times is None else [times], values)
+    spelling = Spelling(conventions=conventions)
+    contents = with_values(read_documents([items], None), values, spelling)
+    contents = contents if times is None else with_times(contents, [times], spelling)
     if attributes is None or not len(attributes):
         return contents
     if not hasattr(attributes, "keys"):
@@ -81,7 +114,11 @@ def single(
     strangers = given.keys() - {"id", *map(plain, expected)}
     if strangers and any(plain(name) not in given for name in expected):
         raise InputError(f"The model has no attribute {min(strangers)!r}. {nearest(min(strangers), expected)}")
-    columns = {name: typed([given.get(plain(name))], name, Spelling(), name in categorical) for name in expected}
+    columns = {}
+    for name in expected:
+        cell, is_category = given.get(plain(name)), name in categorical
+        usual = spelling.usual(plain(name)) if isinstance(cell, str) and not is_category else {}
+        columns[name], _ = typed([cell], name, spelling, usual, is_category)
     return replace(contents, attributes=columns)
 
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from ..errors import InputError
 from .arrays import Array
-from .cells import Spelling
 from .events import EventColumns, group_events
+from .spelling import Spelling
 from .tables import read_table
 
 logger = logging.getLogger(__name__)
@@ -46,9 +46,11 @@ def driving_states(
     max_speed : in metres per second. A faster leg is a jump.
     time_format, spelling : as in `Corpus.from_events`.
     """
-    table = read_table(points, "GPS", [id, time, latitude, longitude], Spelling(**spelling), others=False)
+    table = read_table(
+        points, "GPS", [id, time, latitude, longitude], Spelling(time_format=time_format, **spelling), others=False
+    )
     table = replace(table, data=table.data.append_column("\0", pa.repeat("point", len(table))))
-    tracks = group_events(table, EventColumns(id, "\0", time, [latitude, longitude], time_format, ""))
+    tracks = group_events(table, EventColumns(id, "\0", [time], [latitude, longitude], ""))
     assert tracks.times is not None
     track = np.repeat(np.arange(len(tracks.ids)), tracks.lengths)
     fixes = pd.DataFrame({"track": track, "time": tracks.times, "north": tracks.values[latitude]})

@@ -49,6 +49,14 @@ class Encoded:
         attributes = self.categories[rows], self.trust[rows], self.quantities[rows]
         return Encoded(self.tokens[steps], self.levels[steps], offsets, *attributes)
 
+    def followed_by(self, other: "Encoded") -> "Encoded":
+        return Encoded(
+            np.concatenate([self.tokens[:-1], other.tokens]),
+            np.concatenate([self.levels[:-1], other.levels]),
+            np.append(self.offsets[:-1], self.offsets[-1] + other.offsets),
+            *(np.vstack([getattr(self, name), getattr(other, name)]) for name in ("categories", "trust", "quantities")),
+        )
+
     def chunks(self) -> Iterator[tuple[slice, "Encoded"]]:
         return ((rows, self.take(rows)) for rows in spans(self.offsets, piles.CHUNK, piles.CHUNK) or [slice(0, 0)])
 

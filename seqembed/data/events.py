@@ -10,14 +10,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
-from .arrays import Array, occurrence, offsets_of
+from .arrays import Array, occurrence, offsets_of, stable_order
 from .attributes import read_attributes
-from .cells import as_keys, as_numbers, as_text, is_text, to_arrow
+from .cells import as_keys, as_text, decoded, is_text, to_arrow
+from .codes import read_codes
 from .contents import Contents
+from .conventions import decide, witnesses_of
 from .joins import conflicts, positions, require_overlap
-from .nested import NO_EVENTS, refuse_joined_items, unnested
+from .names import NO_EVENTS, plain
+from .nested import unnested
+from .numbers import read_numbers, read_otherwise
+from .spelling import ID, ITEM, TIME, Conventions
 from .tables import Table
-from .times import NO_TIME, as_times
+from .time_checks import refuse_wrapping
+from .time_columns import time_column
+from .times import NO_TIME, read_times
 
 logger = logging.getLogger(__name__)
 
@@ -26,18 +33,17 @@ logger = logging.getLogger(__name__)
 class EventColumns:
     id: str
     item: str
-    time: str | None
+    times: Sequence[str]  # none, one, or a date and a time of day
     values: Sequence[str] = ()
-    time_format: str | None = None
     item_separator: str | None = None
 
     @property
     def names(self) -> list[str]:
-        time = [] if self.time is None else ["time" if self.time == "auto" else self.time]
-        return [self.id, self.item, *self.values, *time]
+        return [self.id, self.item, *self.values, *self.times]
 
-    def settled(self, table: Table) -> "EventColumns":
-        return replace(self, time="time" if table.has("time") else None) if self.time == "auto" else self
+    @property
+    def time_name(self) -> str:
+        return " + ".join(self.times)
 
 
 @dataclass
@@ -57,61 +63,65 @@ def group_events(table: Table, columns: EventColumns) -> Contents:
     left_out = LeftOut()
     usable = usable_events(table, columns, left_out)
     left_out.report(table, len(usable))
-    return group_usable(usable, columns)[0]
+    return group_usable(usable, columns, decide(witnesses_of(usable), usable, columns.time_name))[0]
 
 
 def usable_events(table: Table, columns: EventColumns, left_out: LeftOut) -> Table:
-    """A row per event, with exact ids and items. The only rows without an item stand for empty sequences."""
+    """A row per event, under `ID`, `ITEM`, `TIME` and the values' names. A row without an item is an empty sequence."""
     id_name, item_name = table.resolve(columns.id, "id= (--id)"), table.resolve(columns.item, "item= (--item)")
     for name in columns.names[2:]:
-        table.resolve(name, "time= (--time)" if name == columns.time else "values= (--value)")
+        table.resolve(name, "time= (--time)" if name in columns.times else "values= (--value)")
     table = unnested(table, item_name, columns.names[2:], columns.item_separator)
-    data, ids, items = table.data, *(as_keys(table.data[name], name) for name in (id_name, item_name))
-    usable = pc.and_(
-        pc.is_valid(ids), pc.or_(pc.is_valid(items), data[NO_EVENTS]) if table.has(NO_EVENTS) else pc.is_valid(items)
-    )
+    ids, items = (as_keys(table.data[name], name) for name in (id_name, item_name))
+    has_item = pc.or_(pc.is_valid(items), table.data[NO_EVENTS]) if table.has(NO_EVENTS) else pc.is_valid(items)
+    usable = pc.and_(pc.is_valid(ids), has_item)
     if table.spelling.separator is not None and is_text(ids) and is_text(items):  # joined files repeat their header
         usable = pc.and_not_kleene(usable, pc.and_(pc.equal(ids, id_name), pc.equal(items, item_name)).fill_null(False))
-    for name, keys in ((id_name, ids), (item_name, items)):
-        data = data.set_column(data.column_names.index(name), name, keys)
-    if pc.all(usable, min_count=0).as_py():
-        return replace(table, data=data)
-    dropped = data.filter(pc.invert(usable))
-    left_out.count += len(dropped)
-    left_out.example = left_out.example or _example(dropped, 0)
-    return replace(table, data=data.filter(usable))
+    if not pc.all(usable, min_count=0).as_py():
+        dropped = table.data.filter(pc.invert(usable))
+        left_out.count += len(dropped)
+        left_out.example = left_out.example or {
+            name: cell for name, cell in dropped.slice(0, 1).to_pylist()[0].items() if not name.startswith("\0")
+        }
+        table, ids, items = table.filtered(usable), ids.filter(usable), items.filter(usable)
+    cells = {ID: ids, ITEM: items} | {name: decoded(table.column(name)) for name in columns.values}
+    if columns.times:
+        cells[TIME] = time_column(table, columns.times)
+    return replace(table, data=pa.table(cells))
 
 
-def _example(data: pa.Table, row: int) -> dict[str, Any]:
-    return {name: cell for name, cell in data.slice(row, 1).to_pylist()[0].items() if not name.startswith("\0")}
-
-
-def group_usable(table: Table, columns: EventColumns) -> tuple[Contents, Array]:
+def group_usable(table: Table, columns: EventColumns, conventions: Conventions) -> tuple[Contents, Array]:
     """The sequences, and the one that each row belongs to."""
-    ids, owners = factorize(table.column(columns.id))
+    data = table.data
+    ids, owners = factorize(read_codes(data[ID], conventions[ID]))
     owner = owners
-    if table.column(columns.item).null_count:
-        has_item = pc.is_valid(table.column(columns.item))
-        table, owner = table.filtered(has_item), owners[has_item.to_numpy()]
-    items, codes = factorize(table.column(columns.item))
-    if len(owner) == len(ids) and columns.item_separator is None and not table.has(NO_EVENTS):
-        refuse_joined_items(as_text(items), columns.item)
-    times = None
-    if columns.time is not None:
-        times = as_times(table.column(columns.time), columns.time, table.spelling, columns.time_format)
+    if data[ITEM].null_count:
+        has_item = pc.is_valid(data[ITEM])
+        data, owner = data.filter(has_item), owners[has_item.to_numpy()]
+    items, codes = factorize(read_codes(data[ITEM], conventions[ITEM]))
+    times, ranks = None, None
+    if columns.times:
+        times, ranks = read_times(data[TIME], columns.time_name, conventions[TIME])
         if len(untimed := np.flatnonzero(times == NO_TIME)):
+            item, key = (data[name][int(untimed[0])].as_py() for name in (ITEM, ID))
             raise InputError(
-                f"{len(untimed):,} event(s) have no time, such as {_example(table.data, untimed[0])}. "
+                f"{len(untimed):,} event(s) have no time in {columns.time_name!r}, such as {item!r} of {key!r}. "
                 "Fill in or remove them, or use the table's order with time=None (--time none)."
             )
-    order = _order(owner, times)
+        refuse_wrapping(times, owner, columns.time_name, conventions[TIME])
+    order = _order(owner, ranks)
+    spelt = {name: conventions[plain(name)] for name in columns.values}
     contents = Contents(
         items=as_text(items),
         codes=codes[order],
         offsets=offsets_of(np.bincount(owner, minlength=len(ids))),
         ids=ids,
         times=None if times is None else times[order],
-        values={name: as_numbers(table.column(name), name, table.spelling)[order] for name in columns.values},
+        values={name: read_numbers(data[name], name, spelt[name])[order] for name in spelt},
+        other_values={
+            name: read_otherwise(data[name], name, spelt[name])[order] for name in spelt if spelt[name].get("assumed")
+        },
+        conventions=conventions,
     )
     return contents, owners
 
@@ -126,14 +136,9 @@ def _order(owner: Array, times: Array | None) -> Array | slice:
     if grouped and (times is None or ((times[1:] >= times[:-1]) | (owner[1:] != owner[:-1])).all()):
         return slice(None)
     if times is None:
-        return _stable_order(owner)
+        return stable_order(owner)
     by_time = np.argsort(times, kind="stable")
-    return np.asarray(by_time[_stable_order(owner[by_time])])
-
-
-def _stable_order(codes: Array) -> Array:
-    """A stable argsort. With each position packed below its code, NumPy's much faster plain sort does it."""
-    return np.sort((codes.astype(np.int64) << 32) | np.arange(len(codes))) & 0xFFFFFFFF
+    return np.asarray(by_time[stable_order(owner[by_time])])
 
 
 def join_attributes(
@@ -142,11 +147,11 @@ def join_attributes(
 ) -> Contents:  # fmt: skip
     """With ``append``, ids that have attributes and no events follow as empty sequences."""
     id_column = table.resolve(id_column, "id= (--id)")
-    keys = to_arrow(as_keys(table.data[id_column], id_column))
+    keys = table.keys(id_column)
     if keys.null_count:
         logger.warning("Left out %d attribute row(s) without an id.", keys.null_count)
         table, keys = table.filtered(keys.is_valid()), keys.drop_null()
-    attributes = read_attributes(table, id_column, chosen, categorical)
+    attributes, conventions = read_attributes(table, id_column, chosen, categorical)
     repeats, differing = conflicts(keys, [column.cells for column in attributes.values()])
     if len(differing):
         raise InputError(
@@ -174,7 +179,8 @@ def join_attributes(
             offsets=np.append(contents.offsets, np.full(len(extra), contents.offsets[-1])),
         )
         rows = np.append(rows, extra)
-    return replace(contents, attributes={name: column.take(rows) for name, column in attributes.items()})
+    attributes = {name: column.take(rows) for name, column in attributes.items()}
+    return replace(contents, attributes=attributes).with_conventions(conventions)
 
 
 def split_sessions(contents: Contents, gap: int) -> Contents:

@@ -1,8 +1,8 @@
 """What a model learns about its input's columns, and the encoding of a corpus by it."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,14 +11,17 @@ import pyarrow as pa
 
 from ..errors import InputError, nearest
 from . import piles
-from .arrays import Array, ranges
+from .arrays import Array
 from .attributes import Column
-from .cells import Spelling, as_numbers, as_text, without_placeholders
+from .cells import as_text, without_placeholders
 from .contents import Contents
+from .documents import single
 from .encoded import BOUNDARY, FIRST_ITEM, Encoded
 from .names import matching, plain
+from .numbers import as_numbers
 from .piles import counts_of
 from .scales import Scale
+from .spelling import Conventions, Spelling
 from .vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -26,6 +29,7 @@ MAX_CATEGORIES = 100_000
 MAX_ITEMS = 2_000_000
 MAX_LENGTH = 5_000_000
 _DAY = 86_400
+_CHECKED_ROWS = 200  # that show whether most of an input is new
 T = TypeVar("T")
 
 
@@ -39,9 +43,11 @@ class Features:
     values: dict[str, Scale]
     categories: dict[str, Vocabulary]  # the empty name is a missing value
     quantities: dict[str, list[Scale]]
+    conventions: Conventions = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, contents: Contents, event_numbers: bool = True) -> "Features":
+    def fit(cls, contents: Contents, event_numbers: bool = True, owners: Array | None = None) -> "Features":
+        """With ``owners``, a code per sequence, a category's count does not tell how many sequences its owners have."""
         attributes = sorted(contents.attributes.items(), key=lambda pair: plain(pair[0]))
         sample = _sample(contents) if event_numbers else replace(contents, times=None, values={})
         return cls(
@@ -55,11 +61,25 @@ class Features:
                 for name, column in attributes
                 if column.numbers is not None
             },
-        ).grown(contents)
+        ).grown(contents, owners)
 
-    def widened(self, contents: Contents) -> "Features":
-        """Grown, and with the columns that only ``contents`` has after the known ones."""
-        known, fresh = self.grown(contents), Features.fit(contents)
+    def widened(self, contents: Contents, owners: Array | None = None) -> "Features":
+        """With the names, and after the known ones the columns, that only ``contents`` has.
+
+        It may be the corpus that these were fitted on, so a name keeps the larger of its two counts, not their sum.
+        """
+        summed, fresh = self.grown(contents, owners), Features.fit(contents, owners=owners)
+
+        def larger(earlier: Vocabulary, both: Vocabulary) -> Vocabulary:
+            counts = np.pad(earlier.counts, (0, len(both) - len(earlier)))
+            return replace(both, counts=np.maximum(counts, both.counts - counts))
+
+        known = replace(
+            summed,
+            sequences=max(self.sequences, len(contents.ids)),
+            items=larger(self.items, summed.items),
+            categories={name: larger(self.categories[name], both) for name, both in summed.categories.items()},
+        )
 
         def extra(columns: dict[str, T], names: Iterable[str]) -> dict[str, T]:
             return {name: column for name, column in columns.items() if not matching(name, names)}
@@ -72,22 +92,40 @@ class Features:
             quantities=known.quantities | extra(fresh.quantities, known.attribute_names),
         )
 
-    def grown(self, contents: Contents) -> "Features":
+    def grown(self, contents: Contents, owners: Array | None = None) -> "Features":
         """With new items and categories added. Scales stay."""
         self.check(contents)
-        if len(contents.items) > MAX_ITEMS:  # before the work of listing them
-            _check_items(int(np.count_nonzero(counts_of(contents.codes, len(contents.items)))))
-        items = self.items.grown(contents.items, contents.codes)
+        counts = counts_of(contents.codes, len(contents.items))
+        _check_items(int(np.count_nonzero(counts)))  # before the work of listing them
+        items = self.items.grown(contents.items, counts)
         _check_items(len(items))
         categories = {}
         for name, vocabulary in self.categories.items():
             names, codes = _coded(_find(name, contents.attributes, "attribute"))
-            categories[name] = vocabulary.grown(names, codes, MAX_CATEGORIES)
+            categories[name] = vocabulary.grown(names, _owner_counts(codes, len(names), owners), MAX_CATEGORIES)
             if beyond := int((categories[name].find(names) < 0).sum()):
                 logger.warning(
                     "Attribute %r: the %d rarest values, past %d, count as unknown.", name, beyond, MAX_CATEGORIES
                 )
-        return replace(self, sequences=self.sequences + len(contents.ids), items=items, categories=categories)
+        return replace(
+            self,
+            sequences=self.sequences + len(contents.ids),
+            items=items,
+            categories=categories,
+            conventions={**contents.conventions, **self.conventions},
+        )
+
+    def ignoring(self, names: Container[str]) -> "Features":
+        """Without these categorical attributes, and blind to the size of these numbers. A date keeps its weekday."""
+        return replace(
+            self,
+            values={name: Scale.flat() if name in names else scale for name, scale in self.values.items()},
+            categories={name: known for name, known in self.categories.items() if name not in names},
+            quantities={
+                name: [Scale.flat(), *scales[1:]] if name in names else scales
+                for name, scales in self.quantities.items()
+            },
+        )
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Features":
@@ -99,6 +137,7 @@ class Features:
             values={name: Scale(**scale) for name, scale in stored["values"].items()},
             categories={name: Vocabulary(**known) for name, known in stored["categories"].items()},
             quantities={name: [Scale(**scale) for scale in scales] for name, scales in stored["quantities"].items()},
+            conventions={key: dict(one) for key, one in stored["conventions"].items()},  # type: ignore[misc]
         )
 
     @property
@@ -118,8 +157,22 @@ class Features:
 
     def category_rows_of(self, earlier: "Features") -> Array:
         """Where the categories of the features that these grew from now stand."""
-        counts = np.diff(earlier.category_offsets)
-        return np.append(0, ranges(self.category_offsets[: len(counts)], counts))
+        rows = [0]
+        for (name, known), offset in zip(self.categories.items(), self.category_offsets.tolist(), strict=False):
+            if name in earlier.categories:
+                rows += [offset + known.index[category] for category in earlier.categories[name].names]
+        return np.array(rows)
+
+    def drawn_attributes(self, count: int, rng: np.random.Generator) -> Encoded:
+        """Empty sequences with attributes like the fitted ones', though each column is drawn by itself."""
+        categories = np.zeros((count, len(self.categories)), np.int32)
+        for at, known in enumerate(self.categories.values()):
+            shares = known.counts / known.counts.sum()
+            categories[:, at] = self.category_offsets[at] + rng.choice(len(known), count, p=shares)
+        highest = np.array([len(scale.knots) - 1 for _, scale in self.quantity_scales])
+        quantities = (2 + rng.random((count, len(highest))) * (highest - 2)).astype(np.float32)
+        tokens, levels = np.full(count + 1, BOUNDARY, np.int32), np.zeros((count + 1, len(self.numbers)), np.float32)
+        return Encoded(tokens, levels, np.arange(count + 1), categories, self.trust[categories], quantities)
 
     @property
     def numbers(self) -> dict[str, Scale]:
@@ -152,18 +205,27 @@ class Features:
         for name in self.attribute_names:
             _find(name, contents.attributes, "attribute")
 
-    def report_unknown(self, contents: Contents) -> None:
-        """Log how much of this input the model has never seen."""
+    def report_unknown(self, contents: Contents, only_most: bool = False) -> None:
+        """Log how much of this input the model has never seen; or ``only_most``, where that is most of a sample."""
         self.check(contents)
+        if only_most and len(contents.ids) > _CHECKED_ROWS:
+            rows = np.linspace(0, len(contents.ids) - 1, _CHECKED_ROWS).astype(np.int64)
+            contents = contents.cut(rows, contents.offsets[rows], np.minimum(contents.lengths[rows], _CHECKED_ROWS))
         columns = {"item": (self.items, contents.items, contents.codes)}
         for name, vocabulary in self.categories.items():
             columns[repr(name)] = vocabulary, *_coded(_find(name, contents.attributes, "attribute"))
         for title, (vocabulary, names, codes) in columns.items():
-            if (unknown := (vocabulary.find(names) < 0) * counts_of(codes, len(names))).any():
-                example = names[np.flatnonzero(unknown)[0]].as_py()
-                logger.warning(
-                    "%d of %d %s values, such as %r, are new to the model.", unknown.sum(), len(codes), title, example
-                )
+            counts = counts_of(codes, len(names))
+            present = np.flatnonzero(counts)
+            unknown = present[vocabulary.find(names.take(present)) < 0]
+            least = (1 + vocabulary.unseen_share) / 2 * len(codes) if only_most else 0
+            if counts[unknown].sum() > least:
+                figures = counts[unknown].sum(), len(codes), title, names[unknown[0]].as_py()
+                logger.warning("%d of %d %s values, such as %r, are new to the model.", *figures)
+
+    def single(self, items: Any, attributes: Mapping[str, Any] | None, times: Any, values: Any) -> Contents:
+        """One sequence, read as the fitted ones were. An attribute that ``attributes`` leaves out is missing."""
+        return single(items, attributes, times, values, self.conventions, self.attribute_names, self.categories)
 
     def encode(self, contents: Contents) -> Encoded:
         if len(contents.codes) <= piles.CHUNK:
@@ -193,9 +255,22 @@ class Features:
         quantities = [np.zeros((rows, 0), np.float32)]
         for name, scales in self.quantities.items():
             is_date = len(scales) > 1
-            parts = date_parts(_numbers(name, _find(name, contents.attributes, "attribute"), is_date), is_date)
+            parts = date_parts(self._attribute_numbers(name, contents, is_date), is_date)
             quantities += [scale.levels(part)[:, None] for scale, part in zip(scales, parts, strict=True)]
         return Encoded(tokens, levels, offsets, categories, self.trust[categories], np.hstack(quantities))
+
+    def _attribute_numbers(self, name: str, contents: Contents, is_date: bool) -> Array:
+        column = _find(name, contents.attributes, "attribute")
+        if column.numbers is not None and ((column.kind == "date") == is_date or np.isnan(column.numbers).all()):
+            return column.numbers
+        if not (is_date or column.kind == "date"):
+            return as_numbers(column.cells, name, Spelling(), self.conventions.get(plain(name)))
+        if len(present := without_placeholders(as_text(column.cells)).drop_null()):
+            kind = "dates" if is_date else "numbers"
+            raise InputError(
+                f"The model was fitted with {kind} in attribute {name!r}; got values like {present[0].as_py()!r}."
+            )
+        return np.full(len(column.cells), np.nan)
 
     def encode_events(self, contents: Contents, gaps: Array | None = None) -> tuple[Array, Array]:
         """A token and a row of levels per event. An unknown item, found at -1, lands on the token before the first."""
@@ -211,6 +286,14 @@ class Features:
         if len(contents.codes) < len(contents.items):
             return self.items.find(contents.items.take(contents.codes))
         return np.asarray(self.items.find(contents.items)[contents.codes])
+
+
+def _owner_counts(codes: Array, size: int, owners: Array | None) -> Array:
+    """How many owners have each code, times the mean number of sequences per owner."""
+    if owners is None or not len(codes):
+        return counts_of(codes, size)
+    pairs = np.unique(owners.astype(np.int64) << 32 | codes)
+    return np.rint(np.bincount(pairs & 0xFFFFFFFF, minlength=size) * len(codes) / len(pairs)).astype(np.int64)
 
 
 def _check_items(count: int) -> None:
@@ -254,20 +337,6 @@ def _positions(column: Column, vocabulary: Vocabulary) -> Array:
         return np.array([found])
     names, codes = _coded(column)
     return np.asarray(vocabulary.find(names)[codes])
-
-
-def _numbers(name: str, column: Column, is_date: bool) -> Array:
-    if column.numbers is not None and ((column.kind == "date") == is_date or np.isnan(column.numbers).all()):
-        return column.numbers
-    cells = column.cells
-    if not (is_date or column.kind == "date"):
-        return as_numbers(cells, name, Spelling())
-    if len(present := without_placeholders(as_text(cells)).drop_null()):
-        kind = "dates" if is_date else "numbers"
-        raise InputError(
-            f"The model was fitted with {kind} in attribute {name!r}; got values like {present[0].as_py()!r}."
-        )
-    return np.full(len(cells), np.nan)
 
 
 def date_parts(numbers: Array, is_date: bool) -> list[Array]:

@@ -1,4 +1,4 @@
-"""Joins by id. Ids are compared as text, so ``7`` matches ``"7"`` and never ``"007"``."""
+"""Joins by id. Ids are compared as text, so ``7`` matches ``"7"`` and ``7.0``, and never ``"007"``."""
 
 from typing import Any
 
@@ -8,11 +8,15 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from .arrays import Array
 from .cells import as_text, to_arrow
+from .codes import without_point_zero
 
 
 def positions(keys: Any, among: Any) -> Array:
     """For each key, its first position ``among`` the others, or -1."""
-    found = pc.index_in(as_text(to_arrow(keys)), as_text(to_arrow(among)), skip_nulls=True)
+    keys, among = as_text(to_arrow(keys)), as_text(to_arrow(among))
+    found = pc.index_in(keys, among, skip_nulls=True)
+    if found.null_count > keys.null_count:
+        found = pc.coalesce(found, pc.index_in(without_point_zero(keys), without_point_zero(among), skip_nulls=True))
     return np.asarray(found.fill_null(-1).to_numpy(), np.int64)
 
 

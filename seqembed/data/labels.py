@@ -12,14 +12,18 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from .arrays import Array, occurrence
 from .attributes import typed
-from .cells import as_keys, decoded, is_text, to_arrow
+from .cells import NO_VALUE, decoded, is_text, to_arrow
 from .contents import Contents
 from .joins import conflicts, positions, require_overlap
-from .names import matching
+from .names import matching, plain
+from .spelling import TIME, Convention
 from .tables import Table
-from .times import NO_TIME, as_times
+from .times import NO_TIME, numeric_if_whole, read_times, time_convention, time_witnesses
 
 logger = logging.getLogger(__name__)
+_TRUTHS = {"true", "false", "t", "f", "yes", "no", "y", "n"}
+_MAY_BE_CLASSES = {"na", "none", "-"}  # North America, no complaint, a minus
+_DECADE = 3650 * 86_400_000_000
 
 
 class Labels(np.ndarray):
@@ -47,15 +51,33 @@ def _labels(values: Array, name: str | None) -> Labels:
 
 
 def align(contents: Contents, table: Table, id_column: str, column: str) -> Labels:
-    keys = to_arrow(as_keys(table.column(id_column, "id= (--id)"), id_column))
+    keys = table.keys(id_column)
     cells = decoded(to_arrow(table.column(column)))
     if contents.cutoffs is not None and table.has(contents.cutoffs[0]):
         rows = _rows_by_cutoff(contents, table, keys)
     else:
         rows = rows_by_id(contents, keys, cells, table.title)
+    if is_text(cells):
+        cells = pc.if_else(
+            pc.is_in(cells, pa.array(missing_labels(cells.unique().to_pylist()), cells.type)), None, cells
+        )
     if table.spelling.separator is not None and is_text(cells):
         cells = _from_text(cells, column, table)
     return _labels(np.array(cells.take(pa.array(rows, mask=rows < 0)).to_numpy(zero_copy_only=False)), column)
+
+
+def missing_labels(labels: list[Any]) -> list[str]:
+    """Those of the distinct ``labels`` that say that there is none, such as ``NULL``.
+
+    ``NA`` is a class only among other capitals, and ``None`` or ``-`` only among classes that are no truths or numbers.
+    """
+    marks = {label: label.strip().lower() for label in labels if isinstance(label, str)}
+    marks = {label: mark for label, mark in marks.items() if mark in NO_VALUE}
+    others = [str(label).strip() for label in labels if label not in marks and not pd.isna(label)]
+    if all(label.lower() in _TRUTHS or label.lstrip("-")[:1].isdigit() for label in others):
+        return list(marks)
+    classes = _MAY_BE_CLASSES if all(map(str.isupper, others)) else _MAY_BE_CLASSES - {"na"}
+    return [label for label, mark in marks.items() if mark not in classes]
 
 
 def rows_by_id(contents: Contents, keys: pa.Array, cells: pa.Array, title: str) -> Array:
@@ -77,7 +99,7 @@ def rows_by_id(contents: Contents, keys: pa.Array, cells: pa.Array, title: str) 
 
 def _from_text(cells: pa.Array, name: str, table: Table) -> pa.Array:
     """Type a column of a text file as a typed file would have."""
-    column = typed(cells, name, table.spelling)
+    column, _ = typed(cells, name, table.spelling, table.spelling.usual(plain(name)))
     if column.numbers is None:
         truths = pc.is_in(column.text().drop_null(), pa.array(["true", "false"]))
         return column.text().cast(pa.bool_()) if pc.all(truths).as_py() else cells
@@ -89,21 +111,21 @@ def _rows_by_cutoff(contents: Contents, table: Table, keys: pa.Array) -> Array:
     """Join on id and time; rows that share both pair up in the order that `before` saw them."""
     assert contents.cutoffs is not None
     name, *ours = contents.cutoffs
-    theirs = pd.MultiIndex.from_arrays([positions(keys, keys), *_cutoffs(table, name, keys)])
+    theirs = pd.MultiIndex.from_arrays([positions(keys, keys), *_cutoffs(table, name, keys)[:2]])
     rows = theirs.get_indexer(pd.MultiIndex.from_arrays([positions(contents.ids, keys), *ours]))
     require_overlap(rows, contents.ids, keys, table.title)
     return np.asarray(rows)
 
 
-def _cutoffs(table: Table, name: str, keys: pa.Array) -> tuple[Array, Array]:
-    """Each row's time, and how many earlier rows share its id and time."""
-    try:
-        times = as_times(table.column(name), name, table.spelling, table.spelling.time_format)
-    except InputError:  # a command's one format may have been meant for the events alone
-        times = as_times(table.column(name), name, table.spelling)
+def _cutoffs(table: Table, name: str, keys: pa.Array) -> tuple[Array, Array, Convention]:
+    """Each row's time, how many earlier rows share its id and time, and the spelling, by default the events'."""
+    spelling, cells = table.spelling, numeric_if_whole(decoded(table.column(name)))
+    usual = spelling.usual(TIME) | spelling.usual(plain(name))
+    convention = time_convention(time_witnesses(cells), name, spelling, usual)
+    times = read_times(cells, name, convention).times
     if missing := int((times == NO_TIME).sum()):
         raise InputError(f"{table.title} has {missing:,} row(s) without a time in {name!r}.")
-    return times, occurrence(pd.MultiIndex.from_arrays([positions(keys, keys), times]).factorize()[0])
+    return times, occurrence(pd.MultiIndex.from_arrays([positions(keys, keys), times]).factorize()[0]), convention
 
 
 def before(contents: Contents, table: Table, id_column: str, column: str) -> Contents:
@@ -111,10 +133,12 @@ def before(contents: Contents, table: Table, id_column: str, column: str) -> Con
         raise InputError("Cutting before a time needs events with times. Name their column with time= (--time).")
     if contents.owners is not None or len(contents.ids.unique()) < len(contents.ids):
         raise InputError("Cutting before a time needs one sequence per id: read the events without session_gap.")
-    keys = to_arrow(as_keys(table.column(id_column, "id= (--id)"), id_column))
+    keys = table.keys(id_column)
     if keys.null_count:
         raise InputError(f"{table.title} has {keys.null_count:,} row(s) without an id.")
-    (cutoffs, repeats), rows = _cutoffs(table, column, keys), positions(keys, contents.ids)
+    cutoffs, repeats, convention = _cutoffs(table, column, keys)
+    _require_one_axis(cutoffs, contents.times, column)
+    rows = positions(keys, contents.ids)
     require_overlap(rows, contents.ids, keys, table.title)
     if len(unknown := np.flatnonzero(rows < 0)):
         logger.warning("%d row(s), such as for %r, have no events.", len(unknown), keys[unknown[0]].as_py())
@@ -127,4 +151,20 @@ def before(contents: Contents, table: Table, id_column: str, column: str) -> Con
         high[open_[~earlier]] = middle[~earlier]
     past = contents.cut(rows, starts, low - starts)
     attributes = {name: cells for name, cells in past.attributes.items() if not matching(column, [name])}
-    return replace(past, ids=keys, attributes=attributes, cutoffs=(column, cutoffs, repeats))
+    return replace(past, ids=keys, attributes=attributes, cutoffs=(column, cutoffs, repeats)).with_conventions(
+        {plain(column): convention}
+    )
+
+
+def _require_one_axis(cutoffs: Array, times: Array, name: str) -> None:
+    """Dates beside times that count from a start would give every row no events, or all of them."""
+    if not len(cutoffs) or not len(times):
+        return
+    counts_from_start = [bool(np.abs(side).max() < _DECADE // 10) for side in (cutoffs, times)]
+    are_apart = cutoffs.max() < times.min() - _DECADE or cutoffs.min() > times.max() + _DECADE
+    if any(counts_from_start) and are_apart:
+        cutoff, time = (np.datetime64(int(side[0]), "us").astype("M8[s]") for side in (cutoffs, times))
+        raise InputError(
+            f"The times in {name!r} read as {cutoff}, and those of the events as {time}. Say how they are written "
+            "with time_format= (--time-format)."
+        )

@@ -10,11 +10,12 @@ from typing import Any
 import pyarrow as pa
 
 from ..errors import InputError
+from ..files import files_of, format_of
 from . import piles
-from .cells import Spelling
 from .delimited import HEADER_ROWS, decoding, text_lines
 from .names import plain
-from .tables import Table, files_of, format_of
+from .spelling import Spelling
+from .tables import Table
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,10 +14,10 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from .arrays import offsets_of
 from .cells import as_text, decoded, is_text, to_arrow
+from .joined_items import LETTERS
+from .names import NO_EVENTS
 from .tables import Table
 
-logger = logging.getLogger(__name__)
-NO_EVENTS = "\0empty"  # marks the one row that stands for an empty list
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _PRINTED_LIST = rf"^\[\s*(({_QUOTED}|-?[\d.]+)[\s,]*)*\]$"  # as JSON, Python and NumPy print them
 _ELEMENT = re.compile(rf"{_QUOTED}|(?<![\w.])(?:-?\d[\d.]*(?:[eE][-+]?\d+)?|nan|None|null|NaN)")
@@ -28,6 +27,10 @@ def _is_list(column: Any) -> bool:
     return bool(
         pa.types.is_list(column.type) or pa.types.is_large_list(column.type) or pa.types.is_fixed_size_list(column.type)
     )
+
+
+def holds_lists(cells: Any) -> bool:
+    return _is_list(cells) or _are_printed_lists(decoded(cells))
 
 
 def unnested(table: Table, item: str, along: Sequence[str], separator: str | None) -> Table:
@@ -42,6 +45,7 @@ def unnested(table: Table, item: str, along: Sequence[str], separator: str | Non
     empty = lengths[rows] == 0
     places = pa.array(np.cumsum(~empty) - 1, mask=empty)
     columns = {table.resolve(item): lists.flatten().take(places)}
+    separator = None if separator == LETTERS else separator
     for name in map(table.resolve, along):
         if not _may_be_lists(decoded(table.data[name]), separator):
             continue
@@ -53,8 +57,9 @@ def unnested(table: Table, item: str, along: Sequence[str], separator: str | Non
             at = (sizes != lengths).argmax()
             example = str(own[at].as_py())[:80]
             raise InputError(f"{table.title}: a row has {lengths[at]} item(s) and {sizes[at]} in {name!r}: {example}.")
-    names = table.data.column_names
-    arrays = [columns[name] if name in columns else table.data.column(at).take(rows) for at, name in enumerate(names)]
+    data = table.data.drop_columns([NO_EVENTS] * table.has(NO_EVENTS))
+    names = data.column_names
+    arrays = [columns[name] if name in columns else data.column(at).take(rows) for at, name in enumerate(names)]
     return replace(table, data=pa.table([*arrays, empty], [*names, NO_EVENTS]))
 
 
@@ -81,6 +86,8 @@ def _lists(cells: Any, separator: str | None) -> pa.Array:
         return pa.array(elements, pa.large_list(pa.large_string()))
     if pc.all(pc.match_substring_regex(text, r"^(\[.*\]|\{.*\}|)$")).as_py() and separator.strip() == ",":
         text = pc.utf8_slice_codeunits(text, 1, -1)  # as Spark and PostgreSQL print arrays
+    if separator == LETTERS:
+        text, separator = pc.replace_substring_regex(text, "(.)", r"\1 "), " "
     pieces = (
         pc.utf8_split_whitespace(text) if separator == " " else pc.split_pattern(text, separator.strip() or separator)
     )
@@ -99,20 +106,3 @@ def _element(text: str) -> str | None:
         return str(json.loads(text))
     except ValueError:
         return str(ast.literal_eval(text))
-
-
-def refuse_joined_items(items: pa.Array, name: str) -> None:
-    """For a table in which no id has two rows: are its items whole sequences?"""
-    sample = items[:1000].to_pylist()
-    for separator in (">", "|", ";", ",", " "):
-        rows = [[piece.strip() for piece in cell.split(separator)] for cell in sample]
-        if 2 * sum(len(row) > 1 for row in rows) < len(rows) or max(map(len, rows), default=0) < 3:
-            continue
-        hint = (
-            f"Each id has one row, and {name!r} holds values such as {max(sample, key=len)[:60]!r}. If those are whole "
-            f"sequences, give item_separator={separator!r} (--item-separator {separator!r})"
-        )
-        if sum(map(len, rows)) >= 2 * len({piece for row in rows for piece in row}):
-            raise InputError(f"{hint}; if single items, item_separator='' (--item-separator '').")
-        logger.warning("%s.", hint)
-        return

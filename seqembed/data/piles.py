@@ -50,12 +50,12 @@ def counts_of(codes: Array, size: int) -> Array:
     return counts
 
 
-def in_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Tables of about `CHUNK` rows."""
+def in_chunks(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+    """Tables of about ``size`` rows."""
     waiting, rows = [], 0
     for batch in batches:
         waiting.append(batch)
-        if (rows := rows + len(batch)) >= CHUNK:
+        if (rows := rows + len(batch)) >= size:
             yield pa.Table.from_batches(waiting)
             waiting, rows = [], 0
     if waiting:

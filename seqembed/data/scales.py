@@ -37,6 +37,11 @@ class Scale:
         margin = (knots[-1] - knots[0]) / 2 or 1.0
         return cls(unit, np.concatenate([[knots[0] - margin], knots, [knots[-1] + margin]]))
 
+    @classmethod
+    def flat(cls) -> "Scale":
+        """One that gives every number the same level."""
+        return cls(1e300, np.array([-1.0, 0.0, 1.0]))
+
     def levels(self, numbers: Array) -> Array:
         levels = np.interp(_points(numbers, self.unit), self.knots, np.arange(1.0, len(self.knots) + 1))
         return np.fmin(np.fmax(levels, 0), len(self.knots)).astype(np.float32)  # NaN becomes 0

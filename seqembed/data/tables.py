@@ -1,12 +1,10 @@
 """Any table that a user holds, as Arrow: a path, glob or folder, or a pandas, polars or Arrow table."""
 
-import glob
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import repeat
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -14,21 +12,23 @@ from urllib.parse import unquote
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 import pyarrow.parquet
 
 from ..errors import InputError, nearest
-from ..files import WORKBOOKS, split_sheet
-from .cells import Spelling, to_arrow
+from ..files import JSON, PARQUET, WORKBOOKS, files_of, format_of, split_sheet
+from . import piles
+from .cells import as_keys, to_arrow
+from .codes import code_convention, code_witnesses, read_codes
 from .delimited import read_delimited
+from .json_lines import read_json_lines
 from .names import matching, plain
 from .piles import in_chunks
+from .spelling import ID, ITEM, Spelling
 from .workbooks import read_sheet
 from .xes import read_log
 
-_PARQUET = {".parquet", ".pq", ".parq"}
-_JSON = {".jsonl", ".ndjson", ".json"}
-_TEXT = {".csv", ".tsv", ".txt"}
+CLASSIFIER = "classifier"
+HEAD_ROWS = 100  # that show what a column holds
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Table:
     data: pa.Table
     title: str  # what messages call it
     spelling: Spelling
+    notes: dict[str, Any] = field(default_factory=dict)  # of an XES log, the `CLASSIFIER` that made its items
 
     def __len__(self) -> int:
         return int(self.data.num_rows)
@@ -56,6 +57,11 @@ class Table:
     def column(self, name: str, option: str = "") -> pa.ChunkedArray:
         return self.data[self.resolve(name, option)]
 
+    def keys(self, name: str) -> pa.Array:
+        """A column of ids."""
+        keys = to_arrow(as_keys(self.column(name, "id= (--id)"), name))
+        return read_codes(keys, code_convention(code_witnesses(keys), self.spelling.separator, self.spelling.usual(ID)))
+
     def filtered(self, mask: Any) -> "Table":
         return replace(self, data=self.data.filter(mask))
 
@@ -65,6 +71,26 @@ def read_table(source: Any, title: str, expected: Sequence[str], spelling: Spell
     return joined(list(read_parts(source, title, expected, spelling, others, streamed=False)), source)
 
 
+def preview(source: Any, title: str, expected: Sequence[str], spelling: Spelling) -> tuple[Table, Any]:
+    """An event table's first rows with all their columns, and what to give `read_parts` in place of ``source``."""
+    if isinstance(source, pd.DataFrame):
+        head = read_table(source.head(HEAD_ROWS), title, expected, spelling)
+    elif isinstance(source, pa.RecordBatchReader):
+        first = next(iter(source), None) or pa.RecordBatch.from_pylist([], source.schema)
+        head = Table(pa.table(first), f"The {title} table", spelling)
+        source = pa.RecordBatchReader.from_batches(source.schema, chain([first], source))
+    elif not isinstance(source, str | os.PathLike):
+        head = source = read_table(source, title, expected, spelling)
+    elif format_of(files_of(Path(split_sheet(source)[0]).expanduser())[0]) in (".xes", *WORKBOOKS):
+        head = source = read_table(source, title, expected, spelling, others=False)  # these are read whole anyway
+    else:
+        parts = _file_parts(source, expected, spelling, others=True, rows=HEAD_ROWS)
+        if (found := next(filter(len, parts), None)) is None:
+            raise InputError(f"{source} has no rows.")
+        head = found
+    return replace(head, data=head.data.slice(0, HEAD_ROWS)), source
+
+
 def read_parts(
     source: Any, title: str, expected: Sequence[str], spelling: Spelling, others: bool, streamed: bool
 ) -> Iterator[Table]:
@@ -72,19 +98,25 @@ def read_parts(
     if isinstance(source, Table):
         yield source
     elif streamed and isinstance(source, pa.RecordBatchReader):
-        yield from (Table(data, f"The {title} table", spelling) for data in in_chunks(source))
+        yield from (Table(data, f"The {title} table", spelling) for data in in_chunks(source, piles.CHUNK))
     elif not isinstance(source, str | os.PathLike):
         yield Table(_from_memory(source, title, expected, others), f"The {title} table", spelling)
     else:
-        book, sheet = split_sheet(source)
-        root, first = Path(book).expanduser(), None
-        for path in files_of(root):
-            for data, separator in _read_file(path, sheet, expected, others, spelling.encoding, streamed):
-                part = Table(_with_partitions(data, path, root), str(path), replace(spelling, separator=separator))
-                first = first or (part.title, sorted(map(plain, part.data.column_names)))
-                if first[0] != part.title and first[1] != sorted(map(plain, part.data.column_names)):
-                    raise InputError(f"{first[0]} and {part.title} have different columns. Name one file, or a glob.")
-                yield part
+        yield from _file_parts(source, expected, spelling, others, piles.CHUNK if streamed else None)
+
+
+def _file_parts(
+    source: str | os.PathLike[str], expected: Sequence[str], spelling: Spelling, others: bool, rows: int | None
+) -> Iterator[Table]:
+    book, sheet = split_sheet(source)
+    root, first = Path(book).expanduser(), None
+    for path in files_of(root):
+        for part in _read_file(path, sheet, expected, others, spelling, rows):
+            part = replace(part, data=_with_partitions(part.data, path, root))
+            first = first or (part.title, sorted(map(plain, part.data.column_names)))
+            if first[0] != part.title and first[1] != sorted(map(plain, part.data.column_names)):
+                raise InputError(f"{first[0]} and {part.title} have different columns. Name one file, or a glob.")
+            yield part
 
 
 def joined(parts: list[Table], source: Any) -> Table:
@@ -92,7 +124,7 @@ def joined(parts: list[Table], source: Any) -> Table:
         return parts[0]
     names = parts[0].data.column_names
     columns = [concatenate([part.column(name) for part in parts]) for name in names]
-    return Table(pa.table(columns, names), str(source), parts[0].spelling)
+    return replace(parts[0], data=pa.table(columns, names), title=str(source))
 
 
 def concatenate(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -103,54 +135,33 @@ def concatenate(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
         return pa.chunked_array([chunk for column in columns for chunk in column.cast(pa.string()).chunks], pa.string())
 
 
-def format_of(path: Path) -> str:
-    suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in {".gz", ".bz2", ".zst"}]
-    return suffixes[-1] if suffixes else ""
-
-
-def _by_number(path: Path) -> list[str]:
-    """So that part-10 follows part-9, and events without times stay in order."""
-    return [re.sub(r"\d+", lambda digits: digits[0].zfill(30), part) for part in path.parts]
-
-
-def files_of(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        found = [
-            file
-            for file in path.rglob("*")
-            if format_of(file) in _PARQUET | _JSON | _TEXT
-            and not any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
-        ]
-    else:
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207 (absolute patterns)
-    if files := sorted((file for file in found if file.is_file()), key=_by_number):
-        return files
-    raise FileNotFoundError(f"No table in the folder {path}." if path.is_dir() else f"No such file: {path}")
-
-
 def _read_file(
-    path: Path, sheet: str | None, expected: Sequence[str], others: bool, encoding: str, streamed: bool
-) -> Iterator[tuple[pa.Table, str | None]]:
-    """Tables, each with the separator that its text had; None where the cells have types of their own."""
+    path: Path, sheet: str | None, expected: Sequence[str], others: bool, spelling: Spelling, rows: int | None
+) -> Iterator[Table]:
+    """The whole file or, where its format allows, parts of about so many ``rows``."""
+
+    def table(data: pa.Table, separator: str | None = None, **notes: Any) -> Table:
+        return Table(data, str(path), replace(spelling, separator=separator), notes)
+
     kind = format_of(path)
     try:
-        if kind in _PARQUET:
+        if kind in PARQUET:
             with pyarrow.parquet.ParquetFile(path) as file:
                 columns = _needed(file.schema_arrow.names, expected, others)
-                tables = in_chunks(file.iter_batches(columns=columns)) if streamed else [file.read(columns)]
-                yield from zip(tables, repeat(None))
-        elif kind in _JSON:
-            tables = in_chunks(pyarrow.json.open_json(path)) if streamed else [pyarrow.json.read_json(path)]
-            yield from zip(tables, repeat(None))
+                if rows is None:
+                    yield table(file.read(columns))
+                else:
+                    yield from map(table, in_chunks(file.iter_batches(min(rows, 1 << 16), columns=columns), rows))
+        elif kind in JSON:
+            yield from map(table, read_json_lines(path, rows))
         elif kind == ".xes":
-            yield read_log(path, expected, cases=others), "none"
+            data, keys = read_log(path, expected, others, spelling.usual(ITEM).get("classifier"))
+            yield table(data, "none", **({CLASSIFIER: keys} if keys else {}))
         elif kind in WORKBOOKS:
-            yield _filled(read_sheet(path, sheet, expected)), "none"
+            yield table(_filled(read_sheet(path, sheet, expected)), "none")
         else:
-            for data, separator in read_delimited(path, expected, others, encoding, streamed):
-                yield _filled(data), separator
+            for data, separator in read_delimited(path, expected, others, spelling.encoding, rows):
+                yield table(_filled(data), separator)
     except pa.ArrowException as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 

@@ -1,5 +1,6 @@
 """The items, or one attribute's categories, that a model knows."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Array
-from .piles import counts_of
+from .codes import WHOLE_FLOAT
+
+_NUMBER = re.compile(r"-?\d+(\.0)?")
+_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?$")
 
 
 @dataclass(frozen=True)
@@ -49,17 +53,37 @@ class Vocabulary:
         """In nats. The unknown token stands for about as many names as were seen once."""
         return float(np.log1p((self.counts == 1).sum()))
 
-    def find(self, names: pa.Array) -> Array:
-        """Each name's position, or -1. A new name that differs from just one known name in letter case is that one."""
+    @cached_property
+    def unseen_share(self) -> float:
+        """How often a name is expected to be new, by Good and Turing."""
+        return float((self.counts == 1).sum() / max(1, self.counts.sum()))
+
+    def find(self, names: pa.Array, any_case: bool = True) -> Array:
+        """Each name's position, or -1. A new name that is just one known name spelt otherwise is that one."""
         listed = names.to_pylist()
         found = np.fromiter((self.index.get(name, -1) for name in listed), np.int32, len(listed))
-        for at in np.flatnonzero(found < 0) if self.names else ():
-            found[at] = self._loose_index.get(_loose(listed[at]), -1)
+        new = (
+            [at for at in np.flatnonzero(found < 0) if any_case or _NUMBER.fullmatch(listed[at])] if self.names else []
+        )
+        found[new] = self.find_loosely([listed[at] for at in new])
         return found
 
-    def grown(self, names: pa.Array, codes: Array, limit: int | None = None) -> "Vocabulary":
-        """With ``names[codes]`` counted too. New names follow by falling count, up to ``limit`` names in all."""
-        counts, found = counts_of(codes, len(names)), self.find(names)
+    def find_loosely(self, names: list[str]) -> Array:
+        return np.array([self._loose_index.get(_loose(name), -1) for name in names], np.int32)
+
+    def only(self, kept: Array) -> "Vocabulary":
+        return Vocabulary([self.names[at] for at in kept], self.counts[kept])
+
+    def blurred(self, below: float) -> "Vocabulary":
+        """With one count for all the rare names, and so in an order that tells nothing of theirs."""
+        counts = self.counts.copy()
+        if (rare := counts < below).any():
+            counts[rare] = round(counts[rare].mean())
+        return Vocabulary.empty().grown(pa.array(self.names, pa.large_string()), counts)
+
+    def grown(self, names: pa.Array, counts: Array, limit: int | None = None) -> "Vocabulary":
+        """With these counted too. New names follow by falling count, up to ``limit`` names in all."""
+        found = self.find(names, any_case=False)
         known = self.counts.copy()
         np.add.at(known, found[found >= 0], counts[found >= 0])
         new = pa.table({"name": names, "count": counts}).filter(pa.array((found < 0) & (counts > 0)))
@@ -69,4 +93,7 @@ class Vocabulary:
 
 
 def _loose(name: str) -> str:
+    """Whatever its letter case or Unicode form, and whether or not a code went through a float or a timestamp."""
+    if name.endswith("0"):
+        name = _MIDNIGHT.sub("", re.sub(WHOLE_FLOAT, r"\1", name))
     return unicodedata.normalize("NFKC", name).casefold()

@@ -14,11 +14,13 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.arrays import Array
+from ..data.conventions import reread
 from ..data.corpus import Corpus, as_corpus
 from ..data.features import Features
 from ..errors import InputError
 from ..networks.architecture import Shapes, Weights
 from . import storage
+from .migrations import migrated
 from .storage import State
 from .word2vec import restore_choice, store_choice
 
@@ -48,7 +50,14 @@ class Estimator(BaseEstimator):
         """The keywords with which `Corpus.from_events` reads new tables as this model's were read."""
         features = self._fitted().features_
         known = {"categorical": list(features.categories), "attribute_columns": features.attribute_names}
-        return {"values": list(features.values)} | self.columns_ | known
+        return {"values": list(features.values)} | self.columns_ | known | {"conventions": features.conventions}
+
+    def _input(self, sequences: Any) -> Corpus:
+        """What a user gives to a fitted model, read as the model's own data was."""
+        features = self._fitted().features_
+        contents = reread(as_corpus(sequences).contents, features.conventions)
+        features.report_unknown(contents, only_most=True)
+        return Corpus.from_contents(contents)
 
     def _stored(self) -> State:
         check_is_fitted(self)
@@ -98,8 +107,8 @@ class Encoder(TransformerMixin, Estimator):
         return np.array([f"{prefix}{at}" for at in range(self._fitted()._width)], object)
 
     def _matrix(self, corpus: Corpus) -> Array:
-        """`transform` as an array, whatever scikit-learn's `set_output` or `set_config` ask for."""
-        return np.ascontiguousarray(self.transform(corpus))
+        """`transform` of an `_input`, as an array, whatever scikit-learn's `set_output` or `set_config` ask for."""
+        raise NotImplementedError
 
     def _overall(self, corpus: Corpus) -> Array:
         """Vectors to group sequences by."""
@@ -124,9 +133,9 @@ class KeepsEncoder(Estimator):
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open any saved estimator. No code in the file is run."""
-    stored = storage.read(path)
+    stored, version = storage.read(path)
     try:
-        return restored(stored)
+        return restored(migrated(stored, version))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {error!r}.") from error
 

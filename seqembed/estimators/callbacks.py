@@ -3,9 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..errors import InputError
 from ..networks.architecture import Weights
 
 _HOOKS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
+
+
+def refuse_saving(callbacks: Sequence[Any]) -> None:
+    """Keras would save the trainer, which is no model that anything can load."""
+    for callback in callbacks:
+        if {"ModelCheckpoint", "BackupAndRestore"} & {kind.__name__ for kind in type(callback).__mro__}:
+            raise InputError(
+                f"{type(callback).__name__} cannot save this model. To resume a fit, give checkpoint=; the best "
+                "weights are kept without it. For a Keras file, save keras_model_ after fitting."
+            )
 
 
 def for_keras(callbacks: Sequence[Any], estimator_with: Callable[[Weights], Any]) -> list[Any]:

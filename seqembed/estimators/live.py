@@ -37,14 +37,14 @@ class LiveSession:
     def start(cls, model: "NAS", attributes: Mapping[str, Any] | None) -> "LiveSession":
         features, network = model.features_, model._network
         times, values = None if features.gap is None else (), dict.fromkeys(features.values, ())
-        data = features.encode(single([], attributes, times, values, features.attribute_names, features.categories))
+        data = features.encode(features.single([], attributes, times, values))
         state = {"network": network.states(data), "code": network.code(data), "events": 0, "time": None}
         return cls(model, state | {"model": network.digest})
 
     def add(self, item: Any, time: Any = None, values: Mapping[str, float] | None = None) -> float:
         """Append an event, and give its surprise in nats. A refused event changes nothing."""
         numbers = {name: [number] for name, number in (values or {}).items()}
-        event = single([item], None, None if time is None else [time], numbers)
+        event = single([item], None, None if time is None else [time], numbers, self._features.conventions)
         now = None if event.times is None else int(event.times[0])
         gap = math.nan if now is None or self._time is None else (now - self._time) / 1e6
         if gap < 0:

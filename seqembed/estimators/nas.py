@@ -1,11 +1,11 @@
 """`NAS`: a vector per attributed sequence, learnt without labels."""
 
+import copy
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -13,26 +13,32 @@ import pandas as pd
 
 from ..data.arrays import Array
 from ..data.batches import PIECE
+from ..data.conventions import reread
 from ..data.corpus import Corpus, as_corpus
-from ..data.documents import single, whole_lines
-from ..data.encoded import FIRST_ITEM, Encoded
+from ..data.encoded import FIRST_ITEM, UNKNOWN, Encoded
 from ..data.features import Features
 from ..errors import InputError, require_choice
 from ..networks.architecture import MAX_LAYERS, Architecture, Weights, attribute_pace
+from ..networks.growth import with_categories, with_items
 from ..networks.inference import POOLINGS, Network
 from ..networks.nas import pooled
 from ..networks.pretraining import Pretrainer, Settings, first_weights, hold_out
+from ..networks.rehearsal import drawn_sequences
+from ..networks.updating import Update
 from ..progress import progress
 from . import storage
 from .base import Encoder, checked_weights, require_between, require_count, training_corpus
-from .callbacks import for_keras
+from .callbacks import for_keras, refuse_saving
 from .documents import Documents, keyed, merged
+from .label_copies import without_label_copies
 from .live import LiveSession
 from .outliers.evidence import gather, surprise_table
 from .resuming import Folder, resuming
-from .word2vec import Vectors, item_vectors, supplied
+from .stream import Pairs, Stream
+from .word2vec import Vectors, item_vectors, kept_items, supplied, with_spare_words
 
 logger = logging.getLogger(__name__)
+_REHEARSED_ROWS, _REHEARSED_STEPS = 256, 15_000
 _AUTO: dict[str | None, dict[str, Any]] = {
     None: {"epochs": "auto", "batch_size": "auto", "dropout": "auto", "pooling": "mean+last", "negatives": 512},
     "paper": {"epochs": 10, "batch_size": 16, "dropout": 0.0, "pooling": "cell", "negatives": 10**9},
@@ -55,11 +61,12 @@ class NAS(Encoder):
     attribute_layers : layers of the attribute encoder, and of its decoder.
     batch_size, learning_rate, dropout : of training.
     negatives : with more items than this, each batch's softmax runs over a sample of this size.
-    engine : ``"fused"`` trains on the CPU kernel and ``"keras"`` on Keras's LSTM, which ``"auto"`` takes on a GPU.
+    engine : ``"fused"``, the default, trains on the CPU kernel; ``"keras"`` on Keras's LSTM, on a GPU if there is one.
     verbose : show progress bars.
     """
 
     _pretrained: Array | None
+    _seen_until: int | None  # the time of the latest event that it has learnt from, if that is known
     _documents: Documents | Callable[[], Documents]
 
     def __init__(
@@ -96,32 +103,41 @@ class NAS(Encoder):
         self.verbose = verbose
 
     def fit(self, corpus: Any, y: Any = None, *, callbacks: Sequence[Any] = (), checkpoint: Folder = None) -> Self:
-        """Learn from a `Corpus` or token lists. ``callbacks`` are Keras's or gensim's; ``y`` is not used.
+        """Learn from a `Corpus` or token lists. ``callbacks`` are Keras's or gensim's.
 
+        ``y`` is not learnt, but a column that is a copy of it is left out.
         Progress is saved in the folder ``checkpoint``, from which the same call goes on after an interruption.
         """
         corpus = training_corpus(corpus)
         self._check()
-        features = Features.fit(corpus.contents, event_numbers=self.preset != "paper")
+        refuse_saving(callbacks)
+        if np.ndim(y) == 1 and len(y) == len(corpus):
+            corpus, _ = without_label_copies(corpus, pd.Series(np.asarray(y)))
+        features = self._features_of(corpus, corpus.contents.owner_codes())
         with resuming(checkpoint, self, corpus):
-            return self._learn(corpus, features, callbacks, resume=False)
+            return self._learn(corpus, features, callbacks)._with_spare_words()
 
     def partial_fit(self, corpus: Any, y: Any = None, *, callbacks: Sequence[Any] = ()) -> Self:
-        """Go on training on more sequences. New items and attribute values join the model."""
+        """Learn from more sequences, with their new items and attribute values. No known sequence's vector moves."""
         if not self.__sklearn_is_fitted__():
-            return self.fit(corpus, callbacks=callbacks)
-        corpus = training_corpus(corpus)
+            return self.fit(corpus, y, callbacks=callbacks)
+        corpus = Corpus.from_contents(reread(training_corpus(corpus).contents, self.features_.conventions))
         self._check()
-        return self._learn(corpus, self.features_.grown(corpus.contents), callbacks, resume=True)
+        refuse_saving(callbacks)
+        updated = copy.copy(self)  # so that a failure leaves this one as it was
+        updated._update(corpus, callbacks)
+        self._forget_derived()
+        self.__dict__.update(vars(updated))
+        return self
 
     def fit_transform(self, corpus: Any, y: Any = None, **options: Any) -> Array:
         corpus = as_corpus(corpus)
-        vectors = self.fit(corpus, **options)._embedded()[1]
-        return vectors.copy() if len(vectors) else self._vectors(corpus)
+        vectors = self.fit(corpus, y, **options)._embedded()[1]
+        return vectors.copy() if len(vectors) else self._matrix(corpus)
 
     def transform(self, corpus: Any) -> Array:
         """A float32 row per sequence."""
-        return self._vectors(as_corpus(corpus))
+        return self._embed(corpus)
 
     def infer_vector(
         self,
@@ -132,7 +148,7 @@ class NAS(Encoder):
     ) -> Array:
         """One sequence's vector. An attribute that ``attributes`` leaves out is a missing value."""
         features = self._fitted().features_
-        data = features.encode(single(items, attributes, times, values, features.attribute_names, features.categories))
+        data = features.encode(features.single(items, attributes, times, values))
         return np.array(pooled(self._network.states(data), len(data.tokens) - 1, self._option("pooling"))[0])
 
     def attribute_vectors(self, corpus: Any) -> Array:
@@ -143,10 +159,10 @@ class NAS(Encoder):
         return code
 
     def __getitem__(self, corpus: Any) -> Any:
-        """A lazy stream of vectors; or, as in gensim, one vector for one list of items."""
+        """As in gensim, a lazy stream of vectors, or one for one list of items. Each is (index, value) pairs."""
         if isinstance(corpus, list | tuple) and corpus and all(map(pd.api.types.is_scalar, corpus)):
-            return self.infer_vector(corpus)
-        return _Stream(self._fitted(), corpus)
+            return Pairs.of(self.infer_vector(corpus))
+        return Stream(self._fitted()._embed, corpus)
 
     __iter__ = None  # or Python would iterate through __getitem__
 
@@ -158,8 +174,8 @@ class NAS(Encoder):
 
     def event_surprise(self, corpus: Any) -> pd.DataFrame:
         """A row per event and per sequence's end: the negative log-probability of that item there."""
-        corpus = as_corpus(corpus)
-        return surprise_table(corpus, gather(self._fitted().features_, self._network, corpus))
+        corpus = self._input(corpus)
+        return surprise_table(corpus, gather(self.features_, self._network, corpus))
 
     def start_session(self, attributes: Mapping[str, Any] | None = None) -> LiveSession:
         """An empty sequence, to extend event by event."""
@@ -172,7 +188,8 @@ class NAS(Encoder):
     def score(self, corpus: Any, y: Any = None) -> float:
         """The mean log-probability of each next item and of each sequence's end. Higher is better."""
         data = self._encode(corpus)
-        return -self._network.mean_surprise(data)
+        unseen = np.count_nonzero(data.tokens == UNKNOWN) / data.offsets[-1]
+        return -self._network.mean_surprise(data) - float(unseen) * self.features_.items.unseen_choice
 
     @cached_property
     def wv(self) -> Vectors:
@@ -192,9 +209,9 @@ class NAS(Encoder):
             )
         return keyed(self._embedded())
 
-    @cached_property
+    @property
     def keras_model_(self) -> Any:
-        """A Keras model of stock layers with a copy of the weights, from `keras_inputs` to the vectors."""
+        """A new Keras model of stock layers with a copy of the weights, from `keras_inputs` to the vectors."""
         from ..networks.export import encoder_model
 
         return encoder_model(self._fitted().architecture_, self.weights_, self._option("pooling"), self.freeze_items)
@@ -211,10 +228,13 @@ class NAS(Encoder):
             stored["state"]["documents"] = {"ids": ids.tolist(), "vectors": vectors}
         storage.write(path, stored)
 
-    def _fit_with(self, corpus: Corpus, features: Features) -> Self:
-        """Fit on part of what ``features`` were fitted on."""
+    def _features_of(self, corpus: Corpus, owners: Array | None = None) -> Features:
+        return Features.fit(corpus.contents, self.preset != "paper", owners)
+
+    def _fit_with(self, corpus: Corpus, features: Features, for_outliers: bool = False) -> Self:
+        """Fit with these ``features``. ``for_outliers`` also teaches the paper's form to do without attributes."""
         self._check()
-        return self._learn(corpus, features, (), resume=False)
+        return self._learn(corpus, features, (), for_outliers)
 
     def _embedded(self) -> Documents:
         """Most fits never ask for their sequences' vectors, so those are worked out on first use."""
@@ -253,9 +273,12 @@ class NAS(Encoder):
         return Network(self.architecture_, self.weights_)
 
     def _encode(self, corpus: Any) -> Encoded:
-        return self._fitted().features_.encode(as_corpus(corpus).contents)
+        return self._fitted().features_.encode(self._input(corpus).contents)
 
-    def _vectors(self, corpus: Corpus, pooling: str | None = None) -> Array:
+    def _embed(self, corpus: Any) -> Array:
+        return self._matrix(self._input(corpus))
+
+    def _matrix(self, corpus: Corpus, pooling: str | None = None) -> Array:
         features = self._fitted().features_
         result = np.empty((len(corpus), self._width), np.float32)
         for rows, part in corpus.contents.chunks():
@@ -264,7 +287,7 @@ class NAS(Encoder):
 
     def _overall(self, corpus: Corpus) -> Array:
         """Without the last state, which would group sequences by how they happen to end."""
-        return self._vectors(corpus, "mean")
+        return self._matrix(corpus, "mean")
 
     def _architecture(self, features: Features, vectors: Array | None) -> Architecture:
         width = 0 if vectors is None else vectors.shape[1]
@@ -272,61 +295,106 @@ class NAS(Encoder):
             int(self.vector_size), width, *features.sizes, self.attribute_layers, self.preset == "paper"
         )
 
-    def _settings(self, data: Encoded) -> Settings:
+    def _settings(self, data: Encoded, for_outliers: bool = False) -> Settings:
         options = {name: self._option(name) for name in ("epochs", "batch_size", "dropout", "negatives")}
         options |= {name: getattr(self, name) for name in ("learning_rate", "freeze_items", "engine")}
-        return Settings(**options, pace=attribute_pace(data))
+        return Settings(**options, pace=attribute_pace(data), hides_inputs=for_outliers or self.preset != "paper")
 
     def _split(self, data: Encoded, rows: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         return hold_out(data, rows, rng) if self._option("epochs") == "auto" else (rows, rows[:0])
 
-    def _learn(self, corpus: Corpus, features: Features, callbacks: Sequence[Any], resume: bool) -> Self:
+    def _learn(self, corpus: Corpus, features: Features, callbacks: Sequence[Any], for_outliers: bool = False) -> Self:
         rng = np.random.default_rng(self.seed)
+        features = replace(features, items=kept_items(self.word2vec, features.items))
         data = features.encode(corpus.contents)
         if long := int((data.lengths > PIECE).sum()):
             logger.info("%d long sequence(s) train in pieces of %d events. None is cut when embedded.", long, PIECE)
         train, held_out = self._split(data, np.arange(len(data)), rng)
         with progress("word2vec", self.verbose and self.word2vec is not False):
-            vectors = item_vectors(
-                self.word2vec, features.items, data, train, rng, self._pretrained if resume else None
-            )
+            vectors = item_vectors(self.word2vec, features.items, data, train, rng)
         shape = self._architecture(features, vectors)
         weights = first_weights(shape, data, train, vectors, rng)
-        if resume:
-            weights = self._carried_over(weights, shape, features)
 
-        def adopt(weights: Weights) -> Any:
-            self.features_, self.architecture_, self.weights_, self._pretrained = features, shape, weights, vectors
-            self.columns_ = self.columns_ if resume else corpus.contents.columns
-            self._width = shape.units
-            self._forget_derived()
-            return self
+        def adopt(weights: Weights) -> "NAS":
+            self.columns_, self._seen_until = corpus.contents.columns, _latest(corpus)
+            return self._adopt(features, shape, weights, vectors)
 
-        with progress("NAS", self.verbose) as report, Pretrainer.borrowed(shape, self._settings(data)) as trainer:
-            counts = np.append(np.zeros(FIRST_ITEM, int), self.features_.items.counts) if resume else None
+        with (
+            progress("NAS", self.verbose) as report,
+            Pretrainer.borrowed(shape, self._settings(data, for_outliers), keep=not callbacks) as trainer,
+        ):
             weights, self.history_ = trainer.fit(
-                weights, data, train, held_out, rng, report, for_keras(callbacks, adopt), counts
+                weights, data, train, held_out, rng, report, for_keras(callbacks, adopt)
             )
-        if corpus.contents.on_disk:  # its vectors may not fit in memory either
-            return adopt(weights) if resume else adopt(weights)._without_documents()
-        ids, network, pooling = corpus.ids, adopt(weights)._network, self._option("pooling")
-
-        def documents() -> Documents:
-            return ids, network.vectors(data, pooling)
-
-        self._documents = merged(self._embedded(), documents()) if resume else documents
+        adopt(weights)._without_documents()
+        if not corpus.contents.on_disk:  # or its vectors may not fit in memory either
+            self._documents = self._documents_of(corpus, data)
         return self
 
-    def _carried_over(self, fresh: Weights, shape: Architecture, features: Features) -> Weights:
-        """The fitted weights, with ``fresh`` rows for new items and categories."""
-        old = self.architecture_
-        if replace(old, tokens=shape.tokens, categories=shape.categories) != shape:
+    def _adopt(self, features: Features, shape: Architecture, weights: Weights, vectors: Array | None) -> Self:
+        self.features_, self.architecture_, self.weights_, self._pretrained = features, shape, weights, vectors
+        self._width = shape.units
+        self._forget_derived()
+        return self
+
+    def _documents_of(self, corpus: Corpus, data: Encoded) -> Callable[[], Documents]:
+        ids, network, pooling = corpus.ids, self._network, self._option("pooling")
+        return lambda: (ids, network.vectors(data, pooling))
+
+    def _with_spare_words(self) -> Self:
+        """Supplied vectors also serve for the words that the corpus lacked."""
+        items = with_spare_words(self.word2vec, self.features_.items)
+        if len(items) == len(self.features_.items):
+            return self
+        empty = self.features_.drawn_attributes(0, np.random.default_rng(0))
+        return self._grow(replace(self.features_, items=items), empty, 0.5, np.random.default_rng(self.seed))
+
+    def _grow(self, features: Features, data: Encoded, share: float, rng: np.random.Generator) -> Self:
+        """With rows for what is new in ``features``. New items take a ``share`` of the unknown item's chance."""
+        old, count = self.features_, len(features.items) - len(self.features_.items)
+        vectors = item_vectors(self.word2vec, features.items, data, np.arange(len(data)), rng, self._pretrained)
+        if replace(self._architecture(features, vectors), tokens=0, categories=0) != replace(
+            self.architecture_, tokens=0, categories=0
+        ):
             raise InputError("partial_fit cannot change vector_size, word2vec's width or the layers. Use fit.")
-        places = {"vocabulary": np.arange(old.tokens), "category_rows": features.category_rows_of(self.features_)}
-        sources = shape.row_sources()
-        for name, array in self.weights_.items():
-            fresh[name][places[sources[name]] if name in sources else slice(None)] = array
-        return fresh
+        new_vectors = None if vectors is None else vectors[len(old.items) :]
+        shape, weights = with_items(self.architecture_, self.weights_, count, new_vectors, share)
+        shape, weights = with_categories(shape, weights, features.category_rows_of(old), old.trust, features.trust)
+        return self._adopt(features, shape, weights, vectors)
+
+    def _update(self, corpus: Corpus, callbacks: Sequence[Any]) -> None:
+        old, contents = self.features_, corpus.contents
+        rng = np.random.default_rng(None if self.seed is None else [self.seed, old.sequences])
+        features = old.grown(contents, contents.owner_codes())
+        features = replace(features, items=kept_items(self.word2vec, features.items, known=len(old.items)))
+        data, places = features.encode(contents), features.category_rows_of(old)
+        drawn = drawn_sequences(self._network, old.drawn_attributes(_REHEARSED_ROWS, rng), _REHEARSED_STEPS, rng)
+        categories = places[drawn.categories].astype(np.int32)
+        added = len(features.items) - len(old.items)
+        self._grow(features, data, added / (added + np.exp(old.items.unseen_choice)), rng)
+
+        shape, vectors = self.architecture_, self._pretrained
+        earlier = np.pad(np.append([old.sequences, 0], old.items.counts), (0, added))
+        update = Update(
+            shape,
+            self._settings(data),
+            data,
+            rehearsal=replace(drawn, categories=categories, trust=features.trust[categories]),
+            earlier=earlier,
+            new_tokens=FIRST_ITEM + np.flatnonzero((earlier[FIRST_ITEM:] == 0) & (features.items.counts > 0)),
+            new_categories=np.setdiff1d(np.arange(shape.categories), places),
+        )
+
+        def adapted(weights_of: Callable[[Weights], Weights]) -> list[Any]:
+            return for_keras(callbacks, lambda found: self._adopt(features, shape, weights_of(found), vectors))
+
+        with progress("NAS", self.verbose) as report:
+            weights, self.history_ = update.apply(self.weights_, rng, report, adapted)
+        self._adopt(features, shape, weights, vectors)
+        times = self._seen_until, _latest(corpus)
+        self._seen_until = None if None in times else max(times)  # type: ignore[type-var]
+        if not contents.on_disk:
+            self._documents = merged(self._embedded(), self._documents_of(corpus, data)(), contents.named)
 
     def _state(self) -> storage.State:
         return {
@@ -335,6 +403,7 @@ class NAS(Encoder):
             "weights": self.weights_,
             "word2vec": self._pretrained,
             "history": self.history_,
+            "seen_until": self._seen_until,
         }
 
     def _restore(self, state: storage.State) -> None:
@@ -342,26 +411,12 @@ class NAS(Encoder):
         self.architecture_ = Architecture(**state["architecture"]).fitting(self.features_.sizes)
         self.weights_ = checked_weights(state["weights"], self.architecture_.shapes())
         self._pretrained, self.history_, self._width = state["word2vec"], state["history"], self.architecture_.units
+        self._seen_until = state["seen_until"]
         self._without_documents()
         if "documents" in state:
             self._documents = np.array(state["documents"]["ids"], object), state["documents"]["vectors"]
 
 
-class _Stream:
-    """Vectors computed a chunk at a time, each time that it is iterated."""
-
-    def __init__(self, model: NAS, source: Any) -> None:
-        self._model, self._source = model, source if isinstance(source, Corpus) else whole_lines(source)
-
-    def __len__(self) -> int:
-        return len(self._source)  # type: ignore[arg-type]
-
-    def __iter__(self) -> Iterator[Array]:
-        source = self._source
-        if isinstance(source, Corpus):
-            chunks: Iterator[Any] = (source[at : at + 4096] for at in range(0, len(source), 4096))
-        else:
-            documents = iter(source)
-            chunks = iter(lambda: list(islice(documents, 256)), [])
-        for chunk in chunks:
-            yield from self._model._vectors(as_corpus(chunk))
+def _latest(corpus: Corpus) -> int | None:
+    times = corpus.contents.times
+    return None if times is None or not len(times) else int(times.max())

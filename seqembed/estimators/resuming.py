@@ -37,7 +37,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Corpus):
         contents = value.contents
         texts = [contents.items, contents.ids, *(column.cells for column in contents.attributes.values())]
-        numbers = [contents.codes, contents.offsets, contents.times, contents.values, contents.cutoffs]
+        numbers: list[Any] = [contents.codes, contents.offsets, contents.times, contents.values, contents.cutoffs]
+        numbers += [column.numbers for column in contents.attributes.values()]
+        texts += [] if contents.owners is None else [contents.owners]
         return _plain(
             [
                 [(name, one.kind) for name, one in contents.attributes.items()],

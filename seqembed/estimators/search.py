@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from ..data.arrays import Array
+from ..kernels.threads import fork_safe
 
 EXACT_LIMIT = 100_000
 _TRIALS, _TOP, _RECALL = 200, 10, 0.985
@@ -12,6 +13,7 @@ _TRIALS, _TOP, _RECALL = 200, 10, 0.985
 class Search:
     """The index probes as many of its cells as it takes to find nearly all true neighbours of some of its own rows."""
 
+    @fork_safe
     def __init__(self, vectors: Array, exact: bool = False) -> None:
         self.vectors = np.ascontiguousarray(vectors, np.float32)
         self._exact = NearestNeighbors(algorithm="brute").fit(self.vectors)
@@ -36,6 +38,7 @@ class Search:
     def _distances(self, queries: Array, found: Array) -> Array:
         return np.where(found < 0, np.inf, np.linalg.norm(self.vectors[found] - queries[:, None], axis=2))
 
+    @fork_safe
     def nearest(self, queries: Array, count: int) -> Array:
         """Positions, nearest first; -1 where the index found too few."""
         count = min(count, len(self.vectors))

@@ -8,7 +8,6 @@ from sklearn.preprocessing import normalize
 
 from ..data.arrays import Array
 from ..data.cells import as_text, spelled
-from ..data.corpus import as_corpus
 from ..errors import InputError
 from .base import Encoder, require_count
 from .search import Search
@@ -27,7 +26,7 @@ class SimilarityIndex:
     def __init__(self, encoder: Encoder, corpus: Any, *, exact: bool = False) -> None:
         if not isinstance(encoder, Encoder):
             raise InputError(f"encoder must be a fitted NAS or graph encoder; got {encoder!r:.80}.")
-        self.encoder, self.corpus = encoder, as_corpus(corpus)
+        self.encoder, self.corpus = encoder, encoder._input(corpus)
         if not len(self.corpus):
             raise InputError("There are no sequences to search.")
         self._search = Search(normalize(encoder._matrix(self.corpus)), exact)
@@ -54,7 +53,7 @@ class SimilarityIndex:
     def _query(self, to: Any, inputs: dict[str, Any]) -> tuple[int, Array]:
         if not pd.api.types.is_scalar(to):
             is_corpus = isinstance(to, type(self.corpus))
-            vectors = np.asarray(self.encoder._matrix(to) if is_corpus else [self.encoder.infer_vector(to, **inputs)])
+            vectors = np.asarray(self.encoder.transform(to) if is_corpus else [self.encoder.infer_vector(to, **inputs)])
             if len(vectors) != 1:
                 raise InputError(f"Give one sequence to compare with; got {len(vectors):,}.")
             return -1, vectors[0] / (np.linalg.norm(vectors[0]) or np.float32(1))

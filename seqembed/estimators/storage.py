@@ -15,7 +15,7 @@ from .. import __version__
 from ..errors import InputError
 from ..files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "seqembed.json"
 State = dict[str, Any]
 
@@ -42,7 +42,8 @@ def write(path: str | os.PathLike[str], state: State) -> None:
                 np.save(member, np.ascontiguousarray(array), allow_pickle=False)
 
 
-def read(path: str | os.PathLike[str]) -> State:
+def read(path: str | os.PathLike[str]) -> tuple[State, int]:
+    """The model as it was stored, and the version of its format."""
     with Path(path).expanduser().open("rb") as file:
         is_ours = _MANIFEST.encode() in file.read(64)
         try:
@@ -64,7 +65,7 @@ def read(path: str | os.PathLike[str]) -> State:
             raise InputError(f"{path} {problem}.") from error
 
 
-def _unpack(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> State:
+def _unpack(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> tuple[State, int]:
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError(
@@ -76,7 +77,7 @@ def _unpack(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> State:
         for key in place[:-1]:
             parent = parent[key]
         parent[place[-1]] = _array(archive.read(f"{at}.npy"))
-    return dict(manifest["model"])
+    return dict(manifest["model"]), manifest["format_version"]
 
 
 def _array(content: bytes) -> np.ndarray:

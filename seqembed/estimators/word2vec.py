@@ -10,9 +10,11 @@ from typing import Any, Self
 from urllib.parse import quote, unquote
 
 import numpy as np
+import pyarrow as pa
 from gensim.models import KeyedVectors, Word2Vec
 
 from ..data.arrays import Array, offsets_of, ranges
+from ..data.cells import spelled
 from ..data.encoded import FIRST_ITEM, Encoded
 from ..data.vocabulary import Vocabulary
 from ..errors import InputError
@@ -24,6 +26,8 @@ _BUDGET_PER_ITEM, _BUDGETS, _MAX_EPOCHS = 1000, (100_000, 1_000_000), 20  # even
 _SAMPLE, _EVENTS_PER_ITEM = 600_000, 20  # a larger corpus is sampled
 _SENTENCE, _OVERLAP = 5_000, 100  # gensim ignores what follows a sentence's 10,000th word
 _SIZE = 0.5  # root mean square of the vectors
+_SPARE_WORDS, _SPARE_NUMBERS = 100_000, 10_000_000  # of supplied vectors, that a model keeps beyond its own items
+_WITHOUT_EFFECT = ("sentences", "corpus_file", "max_vocab_size")
 _ESCAPES = "20|09|0A|0D|25"
 
 
@@ -39,6 +43,16 @@ class Vectors(KeyedVectors):
             vectors.expandos["count"] = counts
         return vectors
 
+    def get_index(self, key: Any, default: int | None = None) -> int:
+        """``2`` is the key ``2`` or ``"2"``. gensim would take a number that is no key for a position."""
+        name = spelled(key)
+        for spelling in (key, name, int(name) if re.fullmatch(r"0|-?[1-9]\d*", name) else name):
+            if spelling in self.key_to_index:
+                return int(self.key_to_index[spelling])
+        if default is None:
+            raise KeyError(f"Key {key!r} not present")
+        return default
+
     def _rename(self, keys: list[Any]) -> None:
         self.index_to_key, self.key_to_index = keys, {key: at for at, key in enumerate(keys)}
 
@@ -50,14 +64,16 @@ class Vectors(KeyedVectors):
     @classmethod
     def load_word2vec_format(cls, *args: Any, **kwargs: Any) -> Any:
         vectors = super().load_word2vec_format(*args, **kwargs)
-        vectors._rename(
-            [re.sub(f"%({_ESCAPES})", lambda found: unquote(found[0]), key) for key in vectors.index_to_key]
-        )
+        vectors._rename(list(map(_unescaped, vectors.index_to_key)))
         return vectors
 
 
 def _escaped(key: str) -> str:
     return re.sub(rf"[ \t\n\r]|%(?={_ESCAPES})", lambda found: quote(found[0]), key)
+
+
+def _unescaped(key: str) -> str:
+    return re.sub(f"%({_ESCAPES})", lambda found: unquote(found[0]), key)
 
 
 def supplied(choice: Any) -> KeyedVectors | None:
@@ -71,6 +87,25 @@ def supplied(choice: Any) -> KeyedVectors | None:
             f"got {choice!r:.80}."
         )
     return vectors
+
+
+def kept_items(choice: Any, items: Vocabulary, known: int = 0) -> Vocabulary:
+    """Less those that gensim's options, such as ``min_count``, leave out. The first ``known`` items all stay."""
+    if not isinstance(choice, Mapping) or not {"min_count", "max_final_vocab", "trim_rule"} & choice.keys():
+        return items
+    words = _model({**choice, "vector_size": 1}, items).wv.key_to_index
+    return items.only(np.flatnonzero([at < known or name in words for at, name in enumerate(items.names)]))
+
+
+def with_spare_words(choice: Any, items: Vocabulary) -> Vocabulary:
+    """Followed by the commonest words that supplied vectors know and the corpus lacks, each with a count of 0."""
+    if (given := supplied(choice)) is None:
+        return items
+    most = min(_SPARE_WORDS, _SPARE_NUMBERS // given.vector_size)
+    words = list(dict.fromkeys(_unescaped(str(key)) for key in given.index_to_key[: most + len(items)]))
+    is_spare = items.find(pa.array(words, pa.large_string()), any_case=False) < 0
+    spare = [word for word, lacks in zip(words, is_spare, strict=True) if lacks][:most]
+    return Vocabulary(items.names + spare, np.pad(items.counts, (0, len(spare))))
 
 
 def item_vectors(
@@ -95,18 +130,39 @@ def item_vectors(
 def _looked_up(given: KeyedVectors, names: list[str], rng: np.random.Generator) -> Array:
     index = {str(key): at for key, at in given.key_to_index.items()}
     rows = np.array([index.get(name, index.get(_escaped(name), -1)) for name in names])
-    if (rows < 0).all():
+    vectors, is_known = np.array(given.vectors[rows], np.float32), rows >= 0
+    if getattr(given, "bucket", 0):  # FastText's, which make up a word from its letters
+        for at in np.flatnonzero(~is_known):
+            vectors[at] = given[names[at]]
+        is_known = np.asarray(vectors.any(axis=1))
+    if not is_known.any():
         raise InputError(
             f"The supplied vectors hold none of the items: they have {given.index_to_key[:3]}, "
             f"and the items are {names[:3]}."
         )
-    vectors = np.array(given.vectors[rows], np.float32)
-    if len(lacking := np.flatnonzero(rows < 0)):
+    if len(lacking := np.flatnonzero(~is_known)):
         logger.warning(
             "%d item(s), such as %r, lack a supplied vector and start at random.", len(lacking), names[lacking[0]]
         )
-        vectors[lacking] = rng.normal(0, vectors[rows >= 0].std() or _SIZE, (len(lacking), vectors.shape[1]))
+        vectors[lacking] = rng.normal(0, vectors[is_known].std() or _SIZE, (len(lacking), vectors.shape[1]))
     return vectors
+
+
+def _model(options: Mapping[str, Any], items: Vocabulary) -> Word2Vec:
+    """Untrained, with its vocabulary built."""
+    if refused := [name for name in _WITHOUT_EFFECT if options.get(name) is not None]:
+        raise InputError(f"word2vec cannot take {refused[0]!r}. Use max_final_vocab, or give a trained Word2Vec.")
+    options = {name: value for name, value in (DEFAULTS | dict(options)).items() if name != "callbacks"}
+    trim_rule = options.pop("trim_rule", None)
+    try:
+        model = Word2Vec(**options)
+    except TypeError as error:
+        raise InputError(f"word2vec holds an option that gensim lacks: {error}") from error
+    counts = dict(zip(items.names, np.maximum(items.counts, 1).tolist(), strict=True))
+    model.build_vocab_from_freq(counts, trim_rule=trim_rule)
+    if not len(model.wv):
+        raise InputError("word2vec's min_count leaves no items. Lower it.")
+    return model
 
 
 def _trained(
@@ -116,15 +172,8 @@ def _trained(
     sentences = _sentences(items, data, rows, rng)
     budget = np.clip(_BUDGET_PER_ITEM * len(items), *_BUDGETS)
     epochs = int(np.clip(budget / max(1, len(sentences.words)), 1, _MAX_EPOCHS))
-    options = {**DEFAULTS, "seed": int(rng.integers(2**31)), "epochs": epochs, **options}
-    callbacks, compute_loss = options.pop("callbacks", ()), options.pop("compute_loss", False)
-    try:
-        model = Word2Vec(**options)
-    except TypeError as error:
-        raise InputError(f"word2vec holds an option that gensim lacks: {error}") from error
-    model.build_vocab_from_freq(dict(zip(items.names, items.counts.tolist(), strict=True)))
-    if not len(model.wv):
-        raise InputError("word2vec's min_count leaves no items. Lower it.")
+    every_item = {"min_count": 1, "max_final_vocab": None, "trim_rule": None}  # `kept_items` has applied these
+    model = _model({"seed": int(rng.integers(2**31)), "epochs": epochs, **options, **every_item}, items)
     tables = [model.wv.vectors, *([model.syn1neg] if model.negative else [])]  # an item as context, and as target
     if earlier is not None:  # new items find their place among the old, which do not move
         old = [
@@ -140,8 +189,8 @@ def _trained(
             sentences,
             total_examples=len(sentences.offsets) - 1,
             epochs=model.epochs,
-            callbacks=callbacks,
-            compute_loss=compute_loss,
+            callbacks=options.get("callbacks", ()),
+            compute_loss=options.get("compute_loss", False),
         )
     # The sum puts items near those that they occur with, as well as those that they stand in for. One direction that
     # all share would drown the rest, and length mostly tells frequency.

@@ -3,9 +3,11 @@
 Arithmetic operators work on vectors, and between a vector and a number.
 """
 
+import hashlib
 import math
 import operator
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
+from ..data.scales import BINS
+
 Floats = NDArray[np.float32]
 LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -23,11 +27,18 @@ _FUSE = ("contract",)
 # 2 ** x on [-0.5, 0.5], highest power first; the relative error is about 1e-7.
 _EXP2 = np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5)).convert(kind=np.polynomial.Polynomial).coef[::-1]
 
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_VERSION = hashlib.sha256(_SOURCES + bytes([BINS])).hexdigest()[:12]
+
 helper = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compiled on first use, and cached beside the package or else in the user's cache folder."""
+    """Compiled on first use, and cached beside the package or else in the user's cache folder.
+
+    Numba would look only at the kernel's own file, so the cached code is named after every kernel's source.
+    """
+    function.__qualname__ += f"_{_VERSION}"
     try:
         return njit(nogil=True, cache=True, error_model="numpy")(function)
     except RuntimeError:  # neither may be written to, so each process compiles

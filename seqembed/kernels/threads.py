@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import TypeVar
+from functools import cache, wraps
+from typing import ParamSpec, TypeVar
 
 from joblib import cpu_count
 
@@ -15,6 +15,8 @@ from ..errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+_FIRST_PROCESS = os.getpid()
 _VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
 _chosen: list[int] = []
 _own = threading.local()
@@ -49,9 +51,24 @@ def _default_count() -> int:
 
 
 @cache
-def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+def _pool(process: int, threads: int, name: str = "seqembed") -> ThreadPoolExecutor:
     """One pool per process: a forked child inherits no threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="seqembed")
+    return ThreadPoolExecutor(threads, thread_name_prefix=name)
+
+
+def fork_safe(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For code that uses OpenMP, as LightGBM, scikit-learn and faiss do.
+
+    The thread that survives a fork would wait for ever for its old team. A new thread gets a new team.
+    """
+
+    @wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if os.getpid() == _FIRST_PROCESS or threading.current_thread() is not threading.main_thread():
+            return function(*args, **kwargs)
+        return _pool(os.getpid(), 1, "seqembed-openmp").submit(function, *args, **kwargs).result()
+
+    return call
 
 
 def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:

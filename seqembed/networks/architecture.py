@@ -34,6 +34,8 @@ class Architecture:
         """Itself, if it reads inputs of these sizes."""
         if sizes != (self.tokens, self.numbers, self.categories, self.quantities) or self.attribute_layers > MAX_LAYERS:
             raise ValueError("the network does not fit its vocabularies")
+        if not isinstance(self.paper, bool):
+            raise ValueError("the network's form is unknown")
         return self
 
     def attribute_shapes(self) -> Shapes:

@@ -35,9 +35,10 @@ class Checkpoints:
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def branch(self, number: int) -> "Checkpoints":
-        """For one of several series of runs that go on at once."""
-        return Checkpoints(self._folder, f"{self._key}-{self._runs}-{number}")
+    def branches(self, count: int) -> list["Checkpoints"]:
+        """For several series of runs that go on at once."""
+        self._runs += 1
+        return [Checkpoints(self._folder, f"{self._key}-{self._runs}-{number}") for number in range(count)]
 
     def next_run(self) -> Saved | None:
         self._runs += 1

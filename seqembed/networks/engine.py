@@ -11,6 +11,7 @@ from ..kernels import convolution, next_event
 from ..kernels.lstm import Steps
 from ..kernels.matmul import product
 from ..kernels.recurrence import Recurrence
+from . import gru
 
 Tensor = Any
 Tensors = dict[str, Tensor]
@@ -113,9 +114,12 @@ class NumpyEngine:
         return kernel_loss(lstm, sigmoid_candidate, output, batch)[0]
 
     def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
+        steps = packed(batch["tokens"], batch["levels"], batch["lengths"])
+        if lstm.recurrent.shape[1] == 3 * len(lstm.recurrent):
+            return gru.final_state(steps, lstm.items, lstm.numbers, lstm.context, lstm.recurrent)
         recurrence = Recurrence(lstm.items, lstm.numbers, lstm.recurrent, sigmoid_candidate)
         state = recurrence.start(lstm.first_hidden)
-        recurrence.advance(packed(batch["tokens"], batch["levels"], batch["lengths"]), lstm.context, state)
+        recurrence.advance(steps, lstm.context, state)
         return recurrence.blocks(state)
 
     def convolve(self, items: Tensor, numbers: Tensor, widths: tuple[int, ...], batch: Tensors) -> Tensor:

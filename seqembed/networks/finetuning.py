@@ -1,12 +1,11 @@
 """Fit a head to labels, and run it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from ..data.arrays import Array, offsets_of, spans
 from ..data.batches import Batch, dropout_mask, shuffled, whole_sequences
@@ -15,9 +14,10 @@ from ..kernels.threads import in_parallel
 from ..progress import Report
 from . import heads
 from .architecture import Weights
-from .engine import Engine, NumpyEngine, Tensor, Tensors, batch_view
+from .engine import NumpyEngine, Tensor, Tensors, batch_view
 from .heads import Head
 
+_SMOOTH = 0.01  # the width of the round tip of the absolute error
 _MAX_EPOCHS, _MIN_STEPS = 60, 15
 _MOST_ROWS, _MOST_STEPS_AT_ONCE = 256, 250_000  # of a batch
 
@@ -27,33 +27,41 @@ class Examples:
     data: Encoded
     targets: Array  # a one-hot row per class label, or one column of standardised numbers
     weights: Array
+    absolute: bool = False  # numbers are judged by their absolute error, and not by its square
 
     def __len__(self) -> int:
         return len(self.data)
 
     def take(self, rows: Array) -> "Examples":
-        return Examples(self.data.take(rows), self.targets[rows], self.weights[rows])
+        return replace(self, data=self.data.take(rows), targets=self.targets[rows], weights=self.weights[rows])
+
+    def followed_by(self, other: "Examples") -> "Examples":
+        targets, weights = np.vstack([self.targets, other.targets]), np.append(self.weights, other.weights)
+        return replace(self, data=self.data.followed_by(other.data), targets=targets, weights=weights)
 
     def loss(self, outputs: Array) -> float:
-        """Mean log-loss, or mean squared error."""
-        rows = (outputs - self.targets) ** 2 if outputs.shape[1] == 1 else -self.targets * log_softmax(outputs, axis=1)
+        """Mean log-loss, or mean squared or absolute error."""
+        if outputs.shape[1] > 1:
+            rows = -self.targets * log_softmax(outputs, axis=1)
+        else:
+            rows = np.hypot(outputs - self.targets, _SMOOTH) if self.absolute else (outputs - self.targets) ** 2
         return float(np.average(rows.sum(axis=1), weights=self.weights))
+
+    def gradients(self, outputs: Array) -> Array:
+        """Of each row's loss."""
+        if outputs.shape[1] > 1:
+            return np.asarray(softmax(outputs, axis=1) - self.targets)
+        errors = outputs - self.targets
+        return np.asarray(errors / np.hypot(errors, _SMOOTH) if self.absolute else 2 * errors)
 
 
 def _inputs(head: Head, data: Encoded, rows: Array) -> Batch:
     return whole_sequences(data, rows, *head.window, len(head.directions) == 2)
 
 
-@cache
-def _gru_engine(units: int) -> Engine:
-    from .stock import StockEngine
-
-    return StockEngine(units, gru=True)
-
-
 def predict(head: Head, weights: Weights, data: Encoded, last: bool = True) -> Array:
     """The head's outputs, a row per sequence; or without the ``last`` layer, its input."""
-    engine = _gru_engine(head.base.units) if head.body == "bigru" else NumpyEngine()
+    engine = NumpyEngine()
     result = np.empty((len(data), head.outputs if last else head.widths[-1]), np.float32)
     order = np.argsort(data.lengths, kind="stable")
 
@@ -62,12 +70,7 @@ def predict(head: Head, weights: Weights, data: Encoded, last: bool = True) -> A
         view = batch_view(weights, head.row_sources(), batch)
         result[order[span]] = engine.run(lambda w, batch: heads.outputs(engine, head, w, batch, last), view, batch)
 
-    blocks = spans(offsets_of(data.lengths[order]), 1 << 15, 512)
-    if isinstance(engine, NumpyEngine):
-        in_parallel(work, blocks[::-1])
-    else:
-        for block in blocks:
-            work(block)
+    in_parallel(work, spans(offsets_of(data.lengths[order]), 1 << 15, 512)[::-1])
     return result
 
 
@@ -82,24 +85,30 @@ def is_small(head: Head, data: Encoded) -> bool:
 class FineTuner:
     """Fits heads of one shape."""
 
-    def __init__(self, head: Head, frozen: Sequence[str], engine_name: str, pace: float) -> None:
+    def __init__(self, head: Head, frozen: Sequence[str], engine_name: str, pace: float, absolute: bool) -> None:
         import keras
 
+        from .stock import StockEngine
         from .training import Trainer, choose_engine
 
         self._head = head
         base = head.base
-        engine = _gru_engine(base.units) if head.body == "bigru" else choose_engine(engine_name, base.units, base.paper)
+        engine = choose_engine(engine_name, base.units, base.paper)
+        if head.body == "bigru":
+            engine = StockEngine(base.units, gru=True)
 
         def objective(w: Tensors, batch: Tensors) -> Tensor:
             ops, outputs = keras.ops, heads.outputs(engine, head, w, batch)
             if head.outputs == 1:
-                return ops.mean(batch["weights"] * ops.square(outputs - batch["targets"])[:, 0])
+                errors = (outputs - batch["targets"])[:, 0]
+                return ops.mean(batch["weights"] * (ops.abs(errors) if absolute else ops.square(errors)))
             return -ops.mean(batch["weights"] * ops.sum(batch["targets"] * ops.log_softmax(outputs), axis=1))
 
         self._uses_sgd = head.blog and head.body == "textcnn"
         momentum = 0.8 if self._uses_sgd else None
-        self._trainer = Trainer(head.shapes(), objective, head.row_sources(), frozen, momentum, engine, pace)
+        self._trainer = Trainer(
+            head.shapes(), objective, head.row_sources(), frozen, momentum, engine, pace, on_gpu=engine_name == "keras"
+        )
 
     def fit(
         self,
@@ -116,9 +125,7 @@ class FineTuner:
         from .supervision import Schedule
 
         head = self._head
-        size, rate = options["batch_size"], options["learning_rate"]
-        if size == "auto":
-            size = 64 if head.blog else int(np.clip(len(train) / 40, 32, _MOST_ROWS))
+        size, rate = self._batch_size(train, options), options["learning_rate"]
         if rate == "auto":
             rate = 0.01 if self._uses_sgd else 0.001 if head.blog else 0.005
         steps = -(-len(train) // size)
@@ -138,6 +145,37 @@ class FineTuner:
         self._trainer.start(weights)
         history = self._trainer.run(self._batches(train, size, rng), schedule, validate, report, callbacks)
         return self._trainer.read(), history
+
+    def refit(
+        self,
+        weights: Weights,
+        examples: Examples,
+        history: list[dict[str, float]],
+        rng: np.random.Generator,
+        options: dict[str, Any],
+        report: Report,
+    ) -> Weights:
+        """Train on all ``examples`` through the epochs of an earlier fit's ``history`` that led to its weights."""
+        from .supervision import Schedule
+
+        rates = np.array([epoch["learning_rate"] for epoch in history])
+        size = self._batch_size(examples, options)
+        steps = -(-len(examples) // size)
+        if options["epochs"] == "auto":
+            losses = np.array([epoch["val_loss"] for epoch in history])
+            gains = np.flatnonzero(losses == np.minimum.accumulate(losses))
+            following = gains[np.searchsorted(gains, np.arange(gains[-1] + 1))]
+            undone = rates[: len(following)] > rates[following]  # the best weights came back, and the rate fell
+            rates, steps = rates[: len(following)][~undone], max(steps, _MIN_STEPS)
+        self._trainer.start(weights)
+        schedule = Schedule(len(rates), steps, float(rates[0]), rates=rates.tolist())
+        self._trainer.run(self._batches(examples, size, rng), schedule, report=report)
+        return self._trainer.read()
+
+    def _batch_size(self, train: Examples, options: dict[str, Any]) -> int:
+        if options["batch_size"] != "auto":
+            return int(options["batch_size"])
+        return 64 if self._head.blog else int(np.clip(len(train) / 40, 32, _MOST_ROWS))
 
     def _batches(self, train: Examples, size: int, rng: np.random.Generator) -> Iterator[Batch]:
         head = self._head

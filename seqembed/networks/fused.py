@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager.record import record_operation, stop_recording
 
 from ..data.arrays import Array
 from ..kernels.convolution import convolve, table_gradients
@@ -30,6 +30,15 @@ def _in_python(function: Callable[..., Any], inputs: list[Tensor], types: Any) -
     return tf.numpy_function(call, inputs, types)
 
 
+def _differentiable(compute: Callable[..., tuple[Tensor, Callable[[Tensor], Any]]], *inputs: Tensor) -> Tensor:
+    """``compute`` gives a result and its gradient function. `tf.custom_gradient` would keep each graph for good."""
+    tensors = list(map(tf.convert_to_tensor, inputs))
+    with stop_recording():
+        result, gradients = compute(*tensors)
+    record_operation("Kernel", [result], tensors, gradients)
+    return result
+
+
 def _with_gradient(
     forward: Callable[..., tuple[Array, Callable[[Array], Sequence[Array]]]],
     weights: Sequence[Tensor],
@@ -44,7 +53,6 @@ def _with_gradient(
         pending[:] = [backward]
         return result
 
-    @tf.custom_gradient
     def call(*weights: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
         def gradients(upstream: Tensor) -> list[Tensor]:
             found = _in_python(lambda array: list(pending.pop()(array)), [upstream], [tf.float32] * len(weights))
@@ -53,10 +61,9 @@ def _with_gradient(
         inputs = [batch["tokens"], batch["levels"], batch["lengths"], *weights]
         return tf.ensure_shape(_in_python(run, inputs, tf.float32), shape), gradients
 
-    return call(*map(keras.ops.convert_to_tensor, weights))
+    return _differentiable(call, *weights)
 
 
-@tf.custom_gradient
 def _product(x: Tensor, kernel: Tensor) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, Tensor]]]:
     """TensorFlow's own gradient transposes the kernel, which for a large one costs more than the product."""
     return x @ kernel, lambda up: (tf.transpose(kernel @ tf.transpose(up)), tf.matmul(x, up, transpose_a=True))
@@ -64,7 +71,7 @@ def _product(x: Tensor, kernel: Tensor) -> tuple[Tensor, Callable[[Tensor], tupl
 
 class FusedEngine(KerasOps):
     def dense(self, x: Tensor, kernel: Tensor) -> Tensor:
-        return _product(x, kernel)
+        return _differentiable(_product, x, kernel)
 
     def final_state(self, lstm: Folded, sigmoid_candidate: bool, batch: Tensors) -> Tensor:
         def forward(steps: Steps, *arrays: Array) -> tuple[Array, Callable[[Array], Sequence[Array]]]:
@@ -91,7 +98,6 @@ class FusedEngine(KerasOps):
             inputs = dict(zip(_STEP_INPUTS, arrays[count:], strict=True))
             return kernel_loss(Folded(*arrays[:split]), sigmoid_candidate, Output(*arrays[split:count]), inputs)
 
-        @tf.custom_gradient
         def loss(*weights: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
             inputs = [*weights, *(batch[name] for name in _STEP_INPUTS)]
             value, *gradients = _in_python(run, inputs, [tf.float32] * (1 + count))
@@ -99,4 +105,4 @@ class FusedEngine(KerasOps):
                 tensor.set_shape(like.shape)
             return value, lambda upstream: [upstream * gradient for gradient in gradients]
 
-        return loss(*map(keras.ops.convert_to_tensor, (*lstm, *output)))
+        return _differentiable(loss, *lstm, *output)

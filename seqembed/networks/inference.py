@@ -55,8 +55,8 @@ class Network:
         return self._recurrence.blocks(state)
 
     def extended(self, states: Array, code: Array | None, tokens: Array, levels: Array) -> Array:
-        """One sequence's state after some more events."""
-        lengths = np.array([len(tokens)])
+        """The states after one more event each."""
+        lengths = np.ones(len(states), np.int64)
         context, first_hidden = nas.conditioning(NUMPY, self.shape, self.weights, code, lengths)
         state = self._recurrence.start(first_hidden)
         self._recurrence.blocks(state)[:] = states

@@ -8,7 +8,7 @@ from threading import Event
 from ..kernels.threads import Result, limited, thread_count
 from . import checkpoints
 from .supervision import halt
-from .training import ON_TENSORFLOW, has_gpu
+from .training import ON_TENSORFLOW
 
 _MOST_EVENTS, _MOST_ITEMS = 10_000_000, 200_000
 
@@ -20,13 +20,14 @@ def fit_together(events: int, items: int) -> bool:
 
 def side_by_side(fit: Callable[[int], Result], count: int, allowed: bool) -> list[Result]:
     """If ``allowed``, each on one thread, with checkpoints of its own. An error or Ctrl-C halts them all."""
-    if not allowed or min(count, thread_count()) == 1 or not ON_TENSORFLOW or has_gpu():
+    if not allowed or min(count, thread_count()) == 1 or not ON_TENSORFLOW:
         return list(map(fit, range(count)))
     halted, whole = Event(), checkpoints.current.get()
+    branches = None if whole is None else whole.branches(count)
 
     def run(at: int) -> Result:
         halt.set(halted)
-        checkpoints.current.set(whole and whole.branch(at))
+        checkpoints.current.set(None if branches is None else branches[at])
         with limited(1):
             return fit(at)
 

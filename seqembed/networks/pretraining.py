@@ -38,6 +38,7 @@ class Settings:
     freeze_items: bool = False
     engine: str = "auto"
     pace: float = 1  # see `attribute_pace`
+    hides_inputs: bool = True  # some rows train without their attributes, and some rare items as the unknown one
 
 
 def _chosen(data: Encoded, rows: Array) -> Iterator[tuple[Array, Array]]:
@@ -81,7 +82,7 @@ def first_weights(
     if shape.paper:
         return weights
     counts = token_counts(data, rows, shape.tokens).astype(np.float64)
-    counts[UNKNOWN] = (counts[FIRST_ITEM:] == 1).sum() / 2
+    counts[UNKNOWN] += (counts[FIRST_ITEM:] == 1).sum() / 2
     weights["output_item_bias"][:] = np.log((counts + 0.1) / counts.sum())
     weights["output_items"] *= 0.3
     weights["lstm_bias"][shape.units : 2 * shape.units] = 1.0
@@ -121,13 +122,23 @@ class Pretrainer:
         }
         frozen = ["items"] * settings.freeze_items
         self.trainer = Trainer(
-            _roomy(shape).shapes(), objective, sources, frozen, 0.0 if shape.paper else None, engine, settings.pace
+            _roomy(shape).shapes(),
+            objective,
+            sources,
+            frozen,
+            0.0 if shape.paper else None,
+            engine,
+            settings.pace,
+            on_gpu=settings.engine == "keras",
         )
 
     @classmethod
     @contextmanager
-    def borrowed(cls, shape: Architecture, settings: Settings) -> Iterator["Pretrainer"]:
-        """Tracing takes a second. So the last few small trainers are kept, for the next folds or candidates."""
+    def borrowed(cls, shape: Architecture, settings: Settings, keep: bool) -> Iterator["Pretrainer"]:
+        """Tracing takes a second. So the last few small trainers are kept, for the next folds or candidates.
+
+        A user's callback may change a trainer in any way, so one that has met any is not to ``keep``.
+        """
         sampled = shape.tokens > settings.negatives
         key = _roomy(shape), settings.engine, settings.freeze_items, settings.pace, sampled, thread_count()
         with _lock:
@@ -136,7 +147,7 @@ class Pretrainer:
         trainer = trainer or cls(shape, settings)
         trainer.shape, trainer.settings = shape, settings
         yield trainer
-        if sum(map(math.prod, shape.shapes().values())) <= _MOST_KEPT_WEIGHTS:
+        if keep and sum(map(math.prod, shape.shapes().values())) <= _MOST_KEPT_WEIGHTS:
             with _lock:
                 _spare[:] = [(key, trainer), *_spare][:_MOST_KEPT]
 
@@ -149,22 +160,20 @@ class Pretrainer:
         rng: np.random.Generator,
         report: Report = silent,
         callbacks: Sequence[Any] = (),
-        known: Array | None = None,
     ) -> tuple[Weights, list[dict[str, float]]]:
-        """Train, and finish with a gentle pass that includes the held-out rows. ``known`` counts earlier tokens."""
+        """Train, and finish with a gentle pass that includes the held-out rows."""
         from .supervision import Schedule
 
         shape, settings = self.shape, self.settings
         counts = token_counts(data, np.append(train, held_out), shape.tokens)
-        counts[: 0 if known is None else len(known)] += 0 if known is None else known
         dropout = _dropout(counts) if settings.dropout == "auto" else float(settings.dropout)
-        noise = Noise(dropout) if shape.paper else Noise(dropout, hidden_attributes=0.25, unknown=0.5)
+        noise = Noise(dropout, hidden_attributes=0.25, unknown=0.5) if settings.hides_inputs else Noise(dropout)
 
         def batches_of(rows: Array) -> NextEventBatches:
             return NextEventBatches(data, rows, shape.units, settings.negatives, counts, noise)
 
         batches = batches_of(train)
-        size = _batch_size(batches) if settings.batch_size == "auto" else int(settings.batch_size)
+        size = batch_size(batches) if settings.batch_size == "auto" else int(settings.batch_size)
         steps, rate = -(-len(batches) // size), settings.learning_rate
         if settings.epochs != "auto":
             schedule = Schedule(int(settings.epochs), steps, rate, anneal=not shape.paper)
@@ -174,11 +183,11 @@ class Pretrainer:
             schedule = Schedule(6, max(steps, min(_MIN_STEPS, 100_000 // batches.steps)), rate, anneal=True)
         validate = self._validator(data, held_out, counts, rng) if len(held_out) else None
         self.trainer.start(weights)
-        history = self.trainer.run(_endless(batches, size, rng), schedule, validate, report, callbacks)
+        history = self.trainer.run(endless(batches, size, rng), schedule, validate, report, callbacks)
         if len(held_out):
             batches = batches_of(np.append(held_out, rng.permutation(train)[: 9 * len(held_out)]))
             finish = Schedule(1, -(-len(batches) // size), min(history[-1]["learning_rate"], rate / 10))
-            self.trainer.run(_endless(batches, size, rng), finish)
+            self.trainer.run(endless(batches, size, rng), finish)
         return self.trainer.read(), history
 
     def _validator(
@@ -213,11 +222,11 @@ def _dropout(counts: Array) -> float:
     return float(np.interp(np.log(counts.mean()), np.log([10, 400]), [0.5, 0.1]))
 
 
-def _batch_size(batches: NextEventBatches) -> int:
+def batch_size(batches: NextEventBatches) -> int:
     """About 50 updates a pass, each of 400 to 5,000 steps."""
     steps = np.clip(batches.steps / 50, 400, 5000)
     return max(2, round(steps * len(batches) / batches.steps))
 
 
-def _endless(batches: NextEventBatches, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+def endless(batches: NextEventBatches, size: int, rng: np.random.Generator) -> Iterator[Batch]:
     return chain.from_iterable(batches.epoch(size, rng) for _ in repeat(None))

@@ -17,7 +17,7 @@ def has_gpu() -> bool:
 
 
 def traced_steps(
-    model: keras.Model, next_batch: Callable[[], Batch], example: Batch, threaded: bool
+    model: keras.Model, next_batch: Callable[[], Batch], example: Batch, threaded: bool, on_gpu: bool
 ) -> Callable[[int], list[float]]:
     """A function that makes so many updates, in one graph that fetches its own batches, and gives their losses.
 
@@ -44,7 +44,7 @@ def traced_steps(
         shapes = tf.TensorShape([]), tf.TensorShape([None])
         return tf.while_loop(lambda more, _: more, step, (True, tf.zeros(0)), shapes, parallel_iterations=1)[1]
 
-    graph = tf.function(loop, autograph=False) if has_gpu() else _on_own_threads(loop, threaded)
+    graph = tf.function(loop, autograph=False) if on_gpu else _on_own_threads(loop, threaded)
 
     def run(count: int) -> list[float]:
         nonlocal remaining

@@ -3,7 +3,7 @@
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field
@@ -32,6 +32,7 @@ class Schedule:
     patience: int = 1  # epochs without progress that make a stall
     tolerance: float = 0.003  # relative gain that counts as progress
     anneal: bool = False  # lower the rate over the last third of the epochs
+    rates: Sequence[float] = ()  # or set it for each epoch
 
 
 @dataclass
@@ -98,7 +99,9 @@ class Supervisor(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         schedule = self._schedule
-        if schedule.anneal:
+        if schedule.rates:
+            self.model.optimizer.learning_rate = schedule.rates[epoch]
+        elif schedule.anneal:
             self.model.optimizer.learning_rate = schedule.rate * min(1, 3 * (1 - epoch / schedule.epochs)) ** 2
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:

@@ -1,9 +1,11 @@
 """The one training loop: Keras's `fit` over named weights, on the fastest path that the backend has."""
 
 import math
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any
 
 import keras
@@ -25,6 +27,7 @@ if ON_TENSORFLOW:
 
 _STEPS_AT_ONCE = 16
 _LARGE = 1_000_000  # weights in one matrix, whose products repay threads
+_FIRST_PROCESS: list[int] = []  # the one in which a trainer first ran
 
 
 def has_gpu() -> bool:
@@ -32,12 +35,23 @@ def has_gpu() -> bool:
 
 
 def choose_engine(name: str, units: int, sigmoid_candidate: bool = False) -> Engine:
-    """``"auto"`` is the fused kernel on TensorFlow without a GPU, and Keras's own LSTM anywhere else."""
+    """``"auto"`` is the fused kernel on TensorFlow, and Keras's own LSTM on any other backend."""
+    refuse_forked()
     if name == "fused" and not ON_TENSORFLOW:
         raise ValueError(f"engine='fused' needs Keras's TensorFlow backend; this is {keras.backend.backend()}.")
-    if name == "fused" or (name == "auto" and ON_TENSORFLOW and not has_gpu()):
+    if name != "keras" and ON_TENSORFLOW:
         return fused.FusedEngine()
     return StockEngine(units, sigmoid_candidate)
+
+
+def refuse_forked() -> None:
+    """TensorFlow's threads do not survive a fork, and the child would wait for them for ever."""
+    _FIRST_PROCESS[:] = _FIRST_PROCESS or [os.getpid()]
+    if [os.getpid()] != _FIRST_PROCESS:
+        raise RuntimeError(
+            "This process was forked from one that has trained, and cannot train. Start it with "
+            "multiprocessing.get_context('spawn'), or use joblib. Fitted models do work here."
+        )
 
 
 class Trainer(keras.Model):
@@ -45,7 +59,7 @@ class Trainer(keras.Model):
 
     ``row_sources`` names the tables of which the objective sees only the rows that the batch lists.
     The optimiser is Adam or, given a ``momentum``, SGD. ``engine`` is the one that the objective runs on.
-    ``pace`` multiplies Adam's rate for the `PACED` weights.
+    ``pace`` multiplies Adam's rate for the `PACED` weights. On TensorFlow it stays on the CPU, unless ``on_gpu``.
     """
 
     train_function: Any
@@ -60,25 +74,33 @@ class Trainer(keras.Model):
         momentum: float | None = None,
         engine: Engine | None = None,
         pace: float = 1,
+        on_gpu: bool = False,
     ) -> None:
+        refuse_forked()
         super().__init__(autocast=False, dtype="float32")
         self._objective, self._row_sources = objective, tuple(row_sources.items())
         self._pace = pace if momentum is None else 1
         sizes = [math.prod(shape) for name, shape in shapes.items() if name not in row_sources]
-        self._threaded, self._threads = isinstance(engine, StockEngine) or max(sizes) >= _LARGE, 0
-        self._named = {
-            name: self.add_weight(shape=shape, initializer="zeros", name=name, trainable=name not in frozen)
-            for name, shape in shapes.items()
-        }
+        self._threaded = isinstance(engine, StockEngine) or max(sizes) >= _LARGE
+        self._on_gpu, self._traced_for = on_gpu and has_gpu(), ""
+        with self._placed():
+            self._named = {
+                name: self.add_weight(shape=shape, initializer="zeros", name=name, trainable=name not in frozen)
+                for name, shape in shapes.items()
+            }
         self.built = True
         adam, sgd = (
             (stepping.RowwiseAdam, stepping.FusedSGD)
             if ON_TENSORFLOW
             else (keras.optimizers.Adam, keras.optimizers.SGD)
         )
-        chosen = adam(beta_2=0.99, epsilon=1e-6) if momentum is None else sgd(momentum=momentum)
-        chosen.build(self.trainable_variables)
+        with self._placed():
+            chosen = adam(beta_2=0.99, epsilon=1e-6) if momentum is None else sgd(momentum=momentum)
+            chosen.build(self.trainable_variables)
         self.compile(optimizer=chosen, jit_compile=False, auto_scale_loss=False)
+
+    def _placed(self) -> AbstractContextManager[Any]:
+        return tf.device("CPU") if ON_TENSORFLOW and not self._on_gpu else nullcontext()
 
     def call(self, batch: Tensors) -> Tensor:
         sources = dict(self._row_sources)
@@ -125,6 +147,7 @@ class Trainer(keras.Model):
         callbacks: Sequence[Any] = (),
     ) -> list[dict[str, float]]:
         """Train on endless ``batches`` and return each epoch's figures. ``validate`` gives at least ``val_loss``."""
+        refuse_forked()
         self.optimizer.learning_rate = schedule.rate
         supervisor = Supervisor(self, schedule, validate, report, mid_epoch=ON_TENSORFLOW)
         position = supervisor.position
@@ -135,7 +158,7 @@ class Trainer(keras.Model):
         if ON_TENSORFLOW:
             source = tf.data.Dataset.range(1).repeat()
             self._take_steps(batches, supervisor, schedule.steps, 1 if callbacks else _STEPS_AT_ONCE)
-        with supervisor.taking_interrupts():
+        with supervisor.taking_interrupts(), self._placed():
             self.fit(
                 source,
                 epochs=schedule.epochs,
@@ -161,10 +184,17 @@ class Trainer(keras.Model):
         self.train_function = step
 
     def _traced(self) -> Callable[[int], list[float]]:
-        """Only when a step is due: a batch that was drawn and not used would change every later random number."""
-        if self._threads != thread_count():
-            first = next(self._batches)
-            self._batches = chain([first], self._batches)
-            self._steps = stepping.traced_steps(self, lambda: next(self._batches), first, self._threaded)
-            self._threads = thread_count()
+        """The steps for batches of the next one's form.
+
+        Only when a step is due: a batch that was drawn and not used would change every later random number.
+        """
+        first = next(self._batches)
+        self._waiting = iter([first])
+        form = repr([thread_count(), *((name, array.dtype, array.shape[1:]) for name, array in first.items())])
+        if form != self._traced_for:
+            self._steps = stepping.traced_steps(self, self._next_batch, first, self._threaded, self._on_gpu)
+            self._traced_for = form
         return self._steps
+
+    def _next_batch(self) -> Batch:
+        return next(self._waiting, None) or next(self._batches)

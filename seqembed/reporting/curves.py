@@ -12,7 +12,7 @@ from ..data.arrays import Array
 from ..data.corpus import Corpus
 from ..errors import InputError
 from ..estimators.supervised.estimators import SequenceClassifier
-from ..estimators.supervised.model import label_table
+from ..estimators.supervised.targets import label_table
 from .sections import Section, short
 
 _CLASSES, _VERTICES = 6, 200

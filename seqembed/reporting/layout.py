@@ -5,10 +5,12 @@ from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
 
 from ..data.arrays import Array
+from ..kernels.threads import fork_safe
 
 _ANCHORS = 1500
 
 
+@fork_safe
 def on_a_plane(vectors: Array, rng: np.random.Generator) -> Array:
     """t-SNE of some distinct rows. Every other row lands by its nearest of those, and copies are scattered a little."""
     distinct = np.unique(vectors.round(4), axis=0)

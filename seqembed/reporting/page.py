@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from .. import __version__
 from ..data.names import matching
-from ..estimators.base import require_count, training_corpus
+from ..estimators.base import Estimator, require_count, training_corpus
 from ..estimators.supervised.model import SupervisedModel
 from ..files import replacing
 from ..progress import progress
@@ -66,6 +66,8 @@ def report(
     if isinstance(model, SupervisedModel):  # a label among the attributes would explain every outlier
         read = [*model._fitted().features_.attribute_names, *model.features_.values]
         corpus = corpus.without(*(name for name in corpus.contents.attributes if not matching(name, read)))
+    if isinstance(model, Estimator):
+        corpus = model._input(corpus)
     quality = curves.quality(model, corpus, y)
     findings = find(corpus, model, detector, n_segments, rng, verbose)
     with progress("report", verbose):

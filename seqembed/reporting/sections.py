@@ -153,5 +153,5 @@ def item_map(findings: Findings, rng: np.random.Generator) -> Section | None:
         "names": [short(embedder.features_.items.names[at]) for at in chosen],
         "counts": counts[chosen].tolist(),
         "segments": (uses[:, chosen + 1] / uses.sum(axis=1, keepdims=True).clip(1)).argmax(axis=0).tolist(),
-        "total": np.count_nonzero(counts).item(),
+        "total": int(np.count_nonzero(counts)),
     }

@@ -10,8 +10,7 @@ import numpy as np
 
 from ...data.arrays import Array
 from ...data.contents import Contents
-from ...data.corpus import as_corpus
-from ...data.documents import single
+from ...data.corpus import Corpus
 from ...data.features import Features
 from ...networks.architecture import Shapes, Weights
 from ...progress import Report, progress
@@ -41,7 +40,10 @@ class GraphEncoder(Encoder):
 
     def transform(self, corpus: Any) -> Array:
         """A float32 row per sequence."""
-        contents = self._checked(corpus)
+        return self._matrix(self._input(corpus))
+
+    def _matrix(self, corpus: Corpus) -> Array:
+        contents = replace(corpus.contents, attributes={}, values={})
         result = np.empty((len(contents.ids), self._width), np.float32)
         for rows, part in contents.chunks(*CHUNK):
             result[rows] = self._vectors(part)
@@ -51,7 +53,9 @@ class GraphEncoder(Encoder):
         self, items: Sequence[Any], attributes: Any = None, times: Sequence[Any] | None = None, values: Any = None
     ) -> Array:
         """One sequence's vector. The arguments are those of `NAS.infer_vector`; attributes and values are not read."""
-        return np.asarray(self._vectors(self._checked(single(items, None, times, None)))[0])
+        contents = self._fitted().features_.single(items, None, times, None)
+        self.features_.check(contents)
+        return np.asarray(self._vectors(contents)[0])
 
     @property
     def nodes_(self) -> list[str]:
@@ -87,9 +91,7 @@ class GraphEncoder(Encoder):
         return replace(contents, attributes={}, values={})
 
     def _checked(self, corpus: Any) -> Contents:
-        contents = corpus if isinstance(corpus, Contents) else as_corpus(corpus).contents
-        self._fitted().features_.check(contents)
-        return replace(contents, attributes={}, values={})
+        return replace(self._input(corpus).contents, attributes={}, values={})
 
     @property
     def _size(self) -> int:

@@ -105,14 +105,18 @@ class CollectiveEncoder(GraphEncoder):
         self, contents: Contents, rng: np.random.Generator, report: Report, groups: Array | None = None
     ) -> tuple[Weights, History]:
         self._views = self.views if self.views != "auto" else None if contents.times is None else "weekday"
+        self._view_units = collective.view_units(VIEWS[self._views], self._width)
         views, weight = self._node_rows(contents, groups)[1], self.edge_weight
         joined = sparse.hstack(views, "csr")
-        return fitting.fit(
+        weights, history = fitting.fit(
             collective.first_weights(self._shapes(), rng),
-            lambda engine, w, batch: collective.loss(engine, w, engine.ops.split(batch["rows"], len(views), 1), weight),
+            lambda engine, w, batch: collective.loss(
+                engine, collective.merged(w), engine.ops.split(batch["rows"], len(views), 1), weight
+            ),
             lambda rows: {"rows": joined[rows].toarray()},
             joined.shape[0], 96, self.epochs, 0.004, rng, report,
         )  # fmt: skip
+        return collective.merged(weights), history
 
     def _vectors(self, contents: Contents, groups: Array | None = None) -> Array:
         visits, views = self._node_rows(contents, groups)
@@ -122,13 +126,13 @@ class CollectiveEncoder(GraphEncoder):
         return np.asarray(pooling @ collective.code(NumpyEngine(), self.weights_, views))
 
     def _shapes(self) -> Shapes:
-        return collective.shapes(VIEWS[self._views], 2 * self._size + 1, self._width)
+        return collective.shapes(VIEWS[self._views], 2 * self._size + 1, self._width, self._view_units)
 
     def _state(self) -> State:
-        return super()._state() | {"views": self._views}
+        return super()._state() | {"views": self._views, "view_units": self._view_units}
 
     def _restore(self, state: State) -> None:
-        self._views = state["views"]
+        self._views, self._view_units = state["views"], int(state["view_units"])
         super()._restore(state)
 
 

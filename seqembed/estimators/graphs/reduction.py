@@ -7,9 +7,11 @@ from sklearn.cluster import MiniBatchKMeans
 from ...data.arrays import Array
 from ...data.contents import Contents
 from ...data.features import Features
+from ...kernels.threads import fork_safe
 from ..word2vec import item_vectors
 
 
+@fork_safe
 def nodes_of_items(features: Features, contents: Contents, most: int, rng: np.random.Generator) -> Array:
     """A node per item. Past ``most`` items, the commonest keep half of the nodes, and the rest are clustered."""
     items, own = features.items, most // 2

@@ -1,5 +1,7 @@
 """`OutlierDetector`: which sequences are unusual, and why."""
 
+import logging
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -10,7 +12,7 @@ from scipy.special import logsumexp
 from sklearn.base import OutlierMixin, clone
 
 from ...data.arrays import Array
-from ...data.corpus import Corpus, as_corpus
+from ...data.corpus import Corpus
 from ...data.encoded import Encoded
 from ...data.features import Features
 from ...errors import InputError, require_choice
@@ -21,13 +23,16 @@ from ..nas import NAS
 from ..resuming import Folder, resuming
 from ..storage import State
 from .calibration import Calibration
+from .drift import drifting_columns
 from .evidence import SIGNS, Evidence, gather, surprise_table
 from .folds import FOLDS, Folds, row_keys
 from .neighbours import Neighbours
-from .reasons import COLUMNS, distance_reasons, reasons
+from .reasons import distance_reasons, empty_reasons, reasons
 
+logger = logging.getLogger(__name__)
 _METHODS = {"auto": SIGNS, "surprise": ("event", "start", "overall", "number"), "mismatch": ("mismatch",), "knn": SIGNS}
 MIN_SEQUENCES = 5
+_ROUNDING = 1e-4  # scores that are this near are tied
 
 
 class OutlierDetector(OutlierMixin, Estimator):
@@ -73,19 +78,25 @@ class OutlierDetector(OutlierMixin, Estimator):
         with resuming(checkpoint, self, corpus):
             return self._fit(corpus)
 
-    def _fit(self, corpus: Corpus, trained: NAS | None = None) -> Self:
+    def _fit(self, whole: Corpus, trained: NAS | None = None) -> Self:
         """A ``trained`` network scores every fold, though it may have seen the rows."""
+        corpus = _with_events(whole)
         self._check(corpus)
-        encoder: Any = NAS() if self.encoder is None else self.encoder
+        encoder: Any = trained or (NAS() if self.encoder is None else self.encoder)
         on_graphs = isinstance(encoder, GraphEncoder)
-        features = Features.fit(encoder._inputs(corpus.contents) if on_graphs else corpus.contents)
+        drifting = [] if on_graphs or trained else drifting_columns(corpus.contents)
+        if drifting:
+            logger.info("Not judged, since they move on with time: %s.", ", ".join(map(repr, drifting)))
+        features = Features.fit(encoder._inputs(corpus.contents)) if on_graphs else encoder._features_of(corpus)
+        features = features.ignoring(drifting)
         data = _identities(features, encoder, corpus)
         folds = Folds.fit(data)
         fold, common = folds.assign(data)
         encoders: list[Any] = [trained] * FOLDS
         if trained is None:
-            encoders = self._fit_encoders(encoder, corpus, [(fold != at) | common for at in range(FOLDS)])
+            encoders = self._fit_encoders(encoder, corpus, [(fold != at) | common for at in range(FOLDS)], drifting)
         self.features_, self._folds, self.encoders_ = features, folds, encoders
+        self._attributes_vary = any((cells != cells[:1]).any() for cells in (data.categories, data.quantities))
         self._typical_length = float(np.median(data.lengths))
         signs = None if on_graphs else self._signs(corpus)
         self._calibration = None if signs is None else Calibration.fit(signs)
@@ -93,22 +104,28 @@ class OutlierDetector(OutlierMixin, Estimator):
         if self._uses_neighbours:
             keys, first = np.unique(row_keys(data), return_index=True)
             self._neighbours = [Neighbours(encoder._matrix(corpus[first]), keys, common[first]) for encoder in encoders]
-        self.outlier_scores_ = self._scores(corpus, signs)
-        self.threshold_ = float(np.quantile(self.outlier_scores_, 1 - self.contamination)) + 1e-4  # past rounding
+        self.outlier_scores_ = scores = self._event_scores(corpus, signs)
+        self.threshold_ = _threshold(scores, self.contamination)
+        self.outlier_scores_ = self._for_all(whole, scores)
         self.columns_ = encoders[0].columns_
         return self
 
-    def _fit_encoders(self, encoder: Any, corpus: Corpus, masks: list[Array]) -> list[Any]:
-        if not all(corpus.lengths[rows].any() for rows in masks):
+    def _fit_encoders(self, encoder: Any, corpus: Corpus, masks: list[Array], drifting: list[str]) -> list[Any]:
+        if not all(rows.any() for rows in masks):
             raise InputError("There are too few distinct sequences to score each by a network that never saw it.")
         from ...networks.lanes import fit_together, side_by_side  # imports TensorFlow, which takes seconds
 
         seeds = np.random.default_rng(self.seed).integers(2**31, size=FOLDS).tolist()
 
         def fit(at: int) -> Any:
-            fitted = clone(encoder).set_params(seed=seeds[at], verbose=self.verbose).fit(corpus[masks[at]])
+            fitted, rows = clone(encoder).set_params(seed=seeds[at], verbose=self.verbose), corpus[masks[at]]
+            if isinstance(fitted, NAS):
+                features = fitted._features_of(rows).ignoring(drifting)
+                fitted._fit_with(rows, features, for_outliers=self.method != "knn")._without_documents()
+            else:
+                fitted.fit(rows)
             count_one()
-            return fitted._without_documents() if isinstance(fitted, NAS) else fitted
+            return fitted
 
         is_small = fit_together(len(corpus.contents.codes), len(corpus.contents.items))
         with counting("networks", FOLDS, self.verbose) as count_one:
@@ -116,7 +133,8 @@ class OutlierDetector(OutlierMixin, Estimator):
 
     def score_samples(self, corpus: Any) -> Array:
         """As in scikit-learn, lower is more unusual: the negative of `outlier_scores_`."""
-        return -self._fitted()._scores(as_corpus(corpus))
+        corpus = self._input(corpus)
+        return -self._for_all(corpus, self._event_scores(_with_events(corpus)))
 
     def decision_function(self, corpus: Any) -> Array:
         """Negative for outliers."""
@@ -136,24 +154,26 @@ class OutlierDetector(OutlierMixin, Estimator):
     def explain(self, corpus: Any) -> pd.DataFrame:
         """A row per sequence: its score, and its most unusual event or attribute with what was expected instead.
 
-        ``kind`` is item, end, timing, value, mismatch or attribute; with a graph encoder, distance. ``position`` counts
-        events from 0, ``surprise`` is in nats, and ``reason`` says it all in one line.
+        ``kind`` is item, end, timing, value, mismatch, attribute or empty; with a graph encoder, distance.
+        ``position`` counts events from 0, ``surprise`` is in nats, and ``reason`` says it all in one line.
         """
-        corpus = as_corpus(corpus)
-        signs, parts = np.empty((len(corpus), len(SIGNS))), []
-        if self._fitted()._calibration is None:
-            parts.append(distance_reasons(self.features_, corpus))
-        for rows, evidence in () if parts else self._evidence(corpus):
-            signs[rows] = evidence.signs(self._typical_length)
-            parts.append(reasons(evidence, corpus[rows], self._strengths(signs[rows]).argmax(axis=1)).set_axis(rows))
-        scores = self._scores(corpus, signs)
-        table = pd.DataFrame({"id": corpus.ids, "score": scores, "outlier": scores > self.threshold_})
-        return table.join(pd.concat(parts) if parts else pd.DataFrame(columns=COLUMNS))
+        whole = self._input(corpus)
+        corpus, places = _with_events(whole), np.flatnonzero(whole.lengths)
+        signs, parts = np.empty((len(corpus), len(SIGNS))), [empty_reasons(np.flatnonzero(whole.lengths == 0))]
+        if self._calibration is None:
+            parts.append(distance_reasons(self.features_, corpus).set_axis(places))
+        else:
+            for rows, evidence in self._evidence(corpus):
+                signs[rows] = evidence.signs(self._typical_length)
+                parts.append(reasons(evidence, corpus[rows], self._strengths(signs[rows])).set_axis(places[rows]))
+        scores = self._for_all(whole, self._event_scores(corpus, signs))
+        table = pd.DataFrame({"id": whole.ids, "score": scores, "outlier": scores > self.threshold_})
+        return table.join(pd.concat([part for part in parts if len(part)] or parts))
 
     def event_surprise(self, corpus: Any) -> pd.DataFrame:
         """A row per event and per sequence's end: the negative log-probability of that item there."""
-        corpus = as_corpus(corpus)
-        return surprise_table(corpus, self._fitted()._evidence(corpus))
+        corpus = self._input(corpus)
+        return surprise_table(corpus, self._evidence(corpus))
 
     def _check(self, corpus: Corpus) -> None:
         require_choice("method", self.method, _METHODS)
@@ -164,7 +184,9 @@ class OutlierDetector(OutlierMixin, Estimator):
         if isinstance(self.encoder, GraphEncoder):
             require_choice("With a graph encoder, method", self.method, ("auto", "knn"))
         if len(corpus) < MIN_SEQUENCES:
-            raise InputError(f"Finding outliers needs at least {MIN_SEQUENCES} sequences; got {len(corpus)}.")
+            raise InputError(
+                f"Finding outliers needs at least {MIN_SEQUENCES} sequences with events; got {len(corpus)}."
+            )
         if self.method == "mismatch" and not corpus.contents.attributes:
             raise InputError("method='mismatch' compares attributes with events, and there are no attributes.")
 
@@ -188,7 +210,7 @@ class OutlierDetector(OutlierMixin, Estimator):
         """Minus infinity for signs that the method leaves out or that the data cannot give."""
         assert self._calibration is not None
         shape = self.encoders_[0].architecture_
-        possible = {"number": shape.numbers, "mismatch": shape.has_attributes, "novelty": shape.has_attributes}
+        possible = {"number": shape.numbers, "mismatch": self._attributes_vary, "novelty": shape.has_attributes}
         used = [name in _METHODS[self.method] and bool(possible.get(name, True)) for name in SIGNS]
         return np.where(used, self._calibration.strengths(signs), -np.inf)
 
@@ -196,7 +218,13 @@ class OutlierDetector(OutlierMixin, Estimator):
     def _uses_neighbours(self) -> bool:
         return self.method == "knn" or self._calibration is None
 
-    def _scores(self, corpus: Corpus, signs: Array | None = None) -> Array:
+    def _for_all(self, corpus: Corpus, scores: Array) -> Array:
+        """From the scores of the rows with events. An id that was absent is as usual as any fitted row."""
+        result = np.full(len(corpus), self.outlier_scores_.min())
+        result[corpus.lengths > 0] = scores
+        return result
+
+    def _event_scores(self, corpus: Corpus, signs: Array | None = None) -> Array:
         if not self._uses_neighbours:
             signs = self._signs(corpus) if signs is None else signs
             if self.method == "mismatch":
@@ -220,6 +248,7 @@ class OutlierDetector(OutlierMixin, Estimator):
             "calibration": self._calibration and asdict(self._calibration),
             "neighbours": [asdict(neighbours) for neighbours in self._neighbours],
             "typical_length": self._typical_length,
+            "attributes_vary": self._attributes_vary,
             "scores": self.outlier_scores_,
             "threshold": self.threshold_,
         }
@@ -231,7 +260,20 @@ class OutlierDetector(OutlierMixin, Estimator):
         self._calibration = None if state["calibration"] is None else Calibration(**state["calibration"])
         self._neighbours = [Neighbours(**neighbours) for neighbours in state["neighbours"]]
         self._typical_length, self.outlier_scores_ = state["typical_length"], state["scores"]
-        self.threshold_ = state["threshold"]
+        self.threshold_, self._attributes_vary = state["threshold"], state["attributes_vary"]
+
+
+def _with_events(corpus: Corpus) -> Corpus:
+    return corpus if corpus.lengths.all() else corpus[corpus.lengths > 0]
+
+
+def _threshold(scores: Array, share: float) -> float:
+    """Between two scores that are not tied, with as nearly as possible this share of them above."""
+    falling = np.sort(scores)[::-1]
+    flagged = np.append(0, 1 + np.flatnonzero(-np.diff(falling) > 2 * _ROUNDING))  # the counts that can be had
+    misses = np.abs(flagged - math.ceil(round(share * len(scores), 6)))
+    count = flagged[misses == misses.min()][-1]
+    return float(falling[count - 1 : count + 1].mean() if count else falling[0] + _ROUNDING)
 
 
 def _identities(features: Features, encoder: Encoder, corpus: Corpus) -> Encoded:

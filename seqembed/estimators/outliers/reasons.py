@@ -18,12 +18,20 @@ from .evidence import END, SIGNS, Evidence
 
 COLUMNS = ["kind", "position", "item", "attribute", "observed", "expected", "surprise", "reason"]
 _MOST_TRIALS = 32
+_LEAST_MISMATCH, _LEAST_EFFECT = 0.5, 0.05  # nats, of all the attributes and of the one that is named
 _NEARLY = 2.0  # nats. One wrong event also unsettles those after it, so the first that is nearly the worst is named.
 
 
-def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFrame:
-    """A row of `COLUMNS` per sequence. ``strongest`` holds positions in `SIGNS`."""
-    signs, data = np.array(SIGNS)[strongest], evidence.data
+def reasons(evidence: Evidence, corpus: Corpus, strengths: Array) -> pd.DataFrame:
+    """A row of `COLUMNS` per sequence, from the strongest of its `SIGNS` that has a cause to name."""
+    data, mismatch = evidence.data, evidence.per_row(evidence.mismatch)
+    strongest = np.array(SIGNS)[strengths.argmax(axis=1)]
+    culprits = _culprits(evidence, np.flatnonzero((strongest == "mismatch") & (mismatch >= _LEAST_MISMATCH)))
+    lacks_cause = {"mismatch": ~np.isin(np.arange(len(data)), list(culprits)), "novelty": ~evidence.novelty.any(axis=1)}
+    strengths = strengths.copy()
+    for sign, rows_without in lacks_cause.items():
+        strengths[rows_without, SIGNS.index(sign)] = -np.inf
+    signs = np.array(SIGNS)[strengths.argmax(axis=1)]
     extreme = np.nan_to_num(evidence.extremeness, nan=-1)
     steps = np.select(
         [signs == "start", signs == "number", signs == "mismatch"],
@@ -33,7 +41,6 @@ def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFram
     names = [END] * FIRST_ITEM + evidence.features.items.names
     tokens, chances = evidence.expected_tokens(steps)
     levels, surprise = evidence.expected_levels(steps), evidence.surprise
-    mismatch, culprits = evidence.per_row(evidence.mismatch), _culprits(evidence, np.flatnonzero(signs == "mismatch"))
     contents, attributes, rows = corpus.contents, corpus.attributes, []
     positions = steps - data.offsets[:-1]
     events = np.where(positions < contents.lengths, contents.offsets[:-1] + positions, -1)
@@ -52,7 +59,7 @@ def reasons(evidence: Evidence, corpus: Corpus, strongest: Array) -> pd.DataFram
             fact = f"has {name} {seen}" if name else f"came after {seen}"
             row |= {"kind": "value" if name else "timing", "observed": seen, "expected": normal}
             row |= {"surprise": extremeness, "reason": f"{place} and {fact}, where about {normal} is usual"}
-        elif sign == "novelty" and evidence.novelty[at].any():
+        elif sign == "novelty":
             name, normal = _usual(evidence, int(evidence.novelty[at].argmax()))
             value = _cell(attributes, name, at)
             row = {"kind": "attribute", "attribute": name, "observed": value, "expected": normal}
@@ -101,6 +108,10 @@ def distance_reasons(features: Features, corpus: Corpus) -> pd.DataFrame:
     return _table(rows)
 
 
+def empty_reasons(rows: Array) -> pd.DataFrame:
+    return _table([{"kind": "empty", "reason": "it has no events"}] * len(rows)).set_axis(rows)
+
+
 def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype({"position": "Int64", "surprise": float})
 
@@ -113,7 +124,7 @@ def _worst(steps: Array, data: Encoded, margin: float) -> Array:
 
 
 def _culprits(evidence: Evidence, rows: Array) -> dict[int, str]:
-    """For these rows, the attribute whose neutral value would lower the surprise most.
+    """For these rows, the attribute whose neutral value would lower the surprise most, if any would.
 
     Among many, each row's candidates are tried in groups, and then those of the best group.
     """
@@ -122,12 +133,13 @@ def _culprits(evidence: Evidence, rows: Array) -> dict[int, str]:
         return {}
     owners = np.array([names.index(name) for name, _ in features.quantity_scales], int)
     middles = np.array([(len(scale.knots) + 1) / 2 for _, scale in features.quantity_scales], np.float32)
+    varies = np.array([len(known) > 1 for known in features.categories.values()], bool)
 
     def surprise(firsts: Array, size: int) -> Array:
         """With so many attributes neutral, from each row's first."""
         places = np.arange(len(names)) - firsts[:, None]
         neutral = (places >= 0) & (places < size)
-        trust = data.trust * ~neutral[:, : len(features.categories)]
+        trust = data.trust * ~(neutral[:, : len(varies)] & varies)
         inputs = replace(data, trust=trust, quantities=np.where(neutral[:, owners], middles, data.quantities))
         trial = replace(evidence, data=inputs)
         return np.where(firsts < len(names), trial.per_row(trial.total), np.inf)
@@ -137,7 +149,8 @@ def _culprits(evidence: Evidence, rows: Array) -> dict[int, str]:
         size = 1 if left <= _MOST_TRIALS else math.isqrt(left)
         firsts += size * np.argmin([surprise(firsts + start, size) for start in range(0, left, size)], axis=0)
         left = size
-    return {row: names[at] for row, at in zip(rows.tolist(), firsts.tolist(), strict=True)}
+    helps = evidence.per_row(evidence.total)[rows] - surprise(firsts, 1) >= _LEAST_EFFECT
+    return {row: names[at] for row, at in zip(rows[helps].tolist(), firsts[helps].tolist(), strict=True)}
 
 
 def _usual(evidence: Evidence, column: int) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 
 from ...data.arrays import Array
 from ...errors import InputError
+from ...kernels.threads import fork_safe
 
 MOST = 12
 _FITTED, _JUDGED = 6_000, 1_500  # rows
@@ -22,6 +23,7 @@ class Clusters:
         return len(self.centres)
 
     @classmethod
+    @fork_safe
     def fit(cls, vectors: Array, count: int | str, seed: int | None) -> "Clusters":
         """The silhouette also picks among restarts: k-means' own measure would rather split one large cluster."""
         rng = np.random.default_rng(seed)

@@ -7,7 +7,6 @@ import pandas as pd
 from sklearn.base import ClusterMixin, clone
 
 from ...data.arrays import Array
-from ...data.corpus import as_corpus
 from ...errors import InputError
 from ..base import Encoder, KeepsEncoder, require_count, restored, training_corpus
 from ..nas import NAS
@@ -54,7 +53,7 @@ class Segmenter(ClusterMixin, KeepsEncoder):
         encoder = NAS(seed=self.seed) if self.encoder is None else copy.copy(self.encoder)
         if not encoder.__sklearn_is_fitted__():
             encoder = clone(encoder).set_params(verbose=self.verbose).fit(corpus, checkpoint=checkpoint)
-        vectors = encoder._overall(corpus)
+        vectors = encoder._overall(encoder._input(corpus))
         self._clusters = Clusters.fit(vectors, self.n_segments, self.seed)
         self.encoder_ = encoder._without_documents() if isinstance(encoder, NAS) else encoder
         self.labels_ = self._clusters.assign(vectors)
@@ -66,7 +65,7 @@ class Segmenter(ClusterMixin, KeepsEncoder):
         return len(self._fitted()._clusters)
 
     def predict(self, corpus: Any) -> Array:
-        return self._fitted()._clusters.assign(self.encoder_._overall(as_corpus(corpus)))
+        return self._fitted()._clusters.assign(self.encoder_._overall(self._input(corpus)))
 
     def describe(self, corpus: Any) -> pd.DataFrame:
         """A row per segment that these sequences fall in, with what sets it apart from the others.
@@ -75,8 +74,8 @@ class Segmenter(ClusterMixin, KeepsEncoder):
         share of the others).
         ``typical_id`` and ``typical_events`` are of a central member with the telling items.
         """
-        corpus = as_corpus(corpus)
-        vectors = self._fitted().encoder_._overall(corpus)
+        corpus = self._input(corpus)
+        vectors = self.encoder_._overall(corpus)
         return portraits(corpus, self._clusters.assign(vectors), vectors)
 
     def _state(self) -> State:

@@ -1,20 +1,25 @@
 """`SequenceClassifier` and `SequenceRegressor`."""
 
+import logging
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
+from scipy.stats import rankdata
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import r2_score
 
 from ...data.arrays import Array
-from ...errors import InputError
+from ...errors import InputError, require_choice
 from ...networks.finetuning import Examples
 from ..nas import NAS
 from ..storage import State
+from .gross_targets import usual_range
+from .intervals import auc_interval, r2_interval
 from .model import SupervisedModel
 
+logger = logging.getLogger(__name__)
 MAX_CLASSES = 1000
 
 
@@ -40,7 +45,8 @@ class SequenceClassifier(ClassifierMixin, SupervisedModel):
     Attributes
     ----------
     classes_ : the labels, sorted.
-    held_out_ : metrics on the inner held-out rows, for ``"network"``, ``"trees"`` and the whole ``"model"``.
+    held_out_ : metrics with a 95% interval, for ``"network"``, ``"trees"`` and the whole ``"model"``, on rows that
+        one fold's model neither trained on, nor stopped or was blended by.
     history_ : a dict per network and epoch, with ``val_loss`` and ``val_auc``.
     """
 
@@ -86,6 +92,9 @@ class SequenceClassifier(ClassifierMixin, SupervisedModel):
                 f"y has {len(classes):,} distinct values. For numbers, use SequenceRegressor (--regress). "
                 f"The limit is {MAX_CLASSES:,} classes."
             )
+        names = pd.Series([name for name in classes if isinstance(name, str) and len(name) > 1], dtype=str)
+        if len(twins := names[names.str.strip().str.casefold().duplicated(keep=False)]):
+            raise InputError(f"Some labels differ only in letter case or spaces: {twins.tolist()[:4]}. Mend them.")
         self.classes_ = classes
         if isinstance(self.class_weight, dict):
             if strangers := [key for key in self.class_weight if key not in classes.tolist()]:
@@ -121,14 +130,23 @@ class SequenceClassifier(ClassifierMixin, SupervisedModel):
     def _metrics(self, truth: Examples, outputs: Array) -> dict[str, float]:
         """The AUC of several classes is the mean of each one's against the rest."""
         chances, targets = softmax(outputs.astype(np.float64), axis=1), truth.targets
-        scored = [
-            at for at in range(targets.shape[1] == 2, targets.shape[1]) if 0 < targets[:, at].sum() < len(targets)
-        ]
+        positives = targets.sum(axis=0, dtype=np.float64)
+        scored = (positives > 0) & (positives < len(targets))
+        ranks, positives = rankdata(chances[:, scored], axis=0), positives[scored]
+        wins = (ranks * targets[:, scored]).sum(axis=0) - positives * (positives + 1) / 2
         return {
-            "auc": float(np.mean([roc_auc_score(targets[:, at], chances[:, at]) for at in scored] or np.nan)),
+            "auc": float(np.mean(wins / (positives * (len(targets) - positives)))) if scored.any() else np.nan,
             "accuracy": float(np.mean(chances.argmax(axis=1) == targets.argmax(axis=1))),
             "loss": truth.loss(outputs),
         }
+
+    def _interval(self, truth: Examples, outputs: Array, groups: Array, metrics: dict[str, float]) -> dict[str, float]:
+        """A mean over several classes is as sure as one AUC with as many positives as they have in effect."""
+        sizes = np.array([len(np.unique(groups[members > 0])) for members in truth.targets.T if members.any()], float)
+        sizes *= len(np.unique(groups)) / sizes.sum()
+        positives, negatives = sizes if len(sizes) == 2 else (len(sizes) ** 2 / (1 / sizes).sum(), sizes.sum())
+        low, high = auc_interval(metrics["auc"], positives, negatives)
+        return {"auc_low": low, "auc_high": high}
 
     def _score(self, labels: pd.Series, predictions: Array, weights: pd.Series) -> float:
         return float(np.average(labels.to_numpy() == predictions, weights=weights))
@@ -149,13 +167,62 @@ class SequenceClassifier(ClassifierMixin, SupervisedModel):
 
 
 class SequenceRegressor(RegressorMixin, SupervisedModel):
-    """Predicts a number per sequence, by least squares. The parameters are those of `SequenceClassifier`."""
+    """Predicts a number per sequence.
+
+    Parameters
+    ----------
+    loss : ``"squared"`` predicts the mean, and ``"absolute"`` the median.
+
+    The others, and the attributes, are those of `SequenceClassifier`.
+    """
+
+    def __init__(
+        self,
+        encoder: NAS | None = None,
+        head: str = "nas",
+        word2vec: Any = None,
+        ensemble: bool | str = "auto",
+        seed: int | None = 0,
+        *,
+        loss: str = "squared",
+        preset: str | None = None,
+        cell: str = "lstm",
+        pretrain: bool | str = "auto",
+        freeze: str | None = None,
+        epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        learning_rate: float | str = "auto",
+        engine: str = "auto",
+        verbose: bool | int = False,
+    ) -> None:
+        super().__init__(
+            encoder, head, word2vec, ensemble, seed, preset=preset, cell=cell, pretrain=pretrain, freeze=freeze,
+            epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, engine=engine, verbose=verbose,
+        )  # fmt: skip
+        self.loss = loss
 
     score = SupervisedModel.score
 
     def _learn_labels(self, train: pd.DataFrame, apart: pd.DataFrame | None) -> None:
-        numbers = _numbers(train["y"])
-        self._centre, self._spread = float(numbers.mean()), float(numbers.std()) or 1.0
+        require_choice("loss", self.loss, ("squared", "absolute"))
+        given = _numbers(pd.concat([train, apart])["y"])
+        self._usual = usual_range(given)
+        if len(gross := given[given != given.clip(*self._usual)]):
+            logger.warning(
+                "%d target(s), such as %g, lie far beyond all the others, and train as the nearest of those.",
+                len(gross),
+                gross[0],
+            )
+        numbers = _numbers(self._trained_on(train["y"]))
+        if self.loss == "absolute":
+            self._centre = float(np.median(numbers))
+            distances = np.abs(numbers - self._centre)
+            self._spread = float(np.median(distances[distances > 0])) if distances.any() else 1.0
+        else:
+            self._centre, self._spread = float(numbers.mean()), float(numbers.std()) or 1.0
+
+    def _trained_on(self, labels: pd.Series) -> pd.Series:
+        return pd.Series(_numbers(labels).clip(*self._usual))
 
     def _targets(self, labels: pd.Series) -> tuple[Array, Array]:
         return (_numbers(labels)[:, None] - self._centre) / self._spread, np.ones(len(labels))
@@ -167,8 +234,16 @@ class SequenceRegressor(RegressorMixin, SupervisedModel):
         return self._predictions(outputs)
 
     def _metrics(self, truth: Examples, outputs: Array) -> dict[str, float]:
-        error, variance = np.mean(np.square(outputs - truth.targets)), truth.targets.var()
-        return {"r2": float(1 - error / variance) if variance else np.nan, "rmse": float(np.sqrt(error)) * self._spread}
+        errors, variance = outputs.astype(np.float64) - truth.targets, truth.targets.var(dtype=np.float64)
+        return {
+            "r2": float(1 - np.square(errors).mean() / variance) if variance else np.nan,
+            "rmse": float(np.sqrt(np.square(errors).mean())) * self._spread,
+            "mae": float(np.abs(errors).mean()) * self._spread,
+        }
+
+    def _interval(self, truth: Examples, outputs: Array, groups: Array, metrics: dict[str, float]) -> dict[str, float]:
+        low, high = r2_interval(truth.targets[:, 0].astype(np.float64), outputs[:, 0], groups)
+        return {"r2_low": low, "r2_high": high}
 
     def _score(self, labels: pd.Series, predictions: Array, weights: pd.Series) -> float:
         return float(r2_score(labels, predictions, sample_weight=weights))

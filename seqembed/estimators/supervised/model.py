@@ -2,45 +2,45 @@
 
 import copy
 import logging
-import threading
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import reduce
 from typing import Any, Self
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ...data.arrays import Array, spans
+from ...data.arrays import Array
+from ...data.conventions import reread
 from ...data.corpus import Corpus, as_corpus
 from ...data.encoded import Encoded
 from ...data.features import Features
 from ...data.names import matching
-from ...data.summaries import Summaries
 from ...errors import InputError, require_choice
-from ...kernels.threads import in_parallel
 from ...networks import finetuning
-from ...networks.architecture import Architecture, Weights, attribute_pace
-from ...networks.finetuning import Examples, FineTuner
+from ...networks.architecture import Architecture, Weights
+from ...networks.finetuning import Examples
 from ...networks.heads import BLOG_WINDOW, Head
-from ...progress import counting, progress
-from ..base import KeepsEncoder, checked_weights, require_between, require_count, training_corpus
+from ...progress import progress
+from ..base import KeepsEncoder, require_between, require_count, training_corpus
+from ..callbacks import refuse_saving
+from ..label_copies import without_label_copies
 from ..nas import NAS
-from ..per_sequence import per_sequence
 from ..resuming import Folder, resuming
 from ..storage import State
 from ..word2vec import supplied
 from . import attribution
-from .blend import Blend
-from .starting import Start
-from .targets import deal_folds, earliest_rows, group_codes, validation_mask
-from .trees import fit_trees, tree_outputs
+from .ensemble import Ensemble
+from .fitting import Plan, Tuning, fit_ensembles
+from .starting import Start, features_for_labels
+from .targets import FOLDS, audit_folds, deal_folds, group_codes, label_table, past_rows, validation_mask
+from .trees import lightgbm
 
 logger = logging.getLogger(__name__)
 _SEEDS_PER_SPLIT = 3
-_MOST_TARGETS_AT_ONCE = 200_000  # rows times classes, past which LightGBM makes good use of threads by itself
 _KEPT_OUTPUTS = 20_000  # held-out ones, for the report's curves
+Labelled = tuple[Corpus, pd.DataFrame]  # sequences, and their `label_table` with each one's group
 
 
 class SupervisedModel(KeepsEncoder):
@@ -103,64 +103,113 @@ class SupervisedModel(KeepsEncoder):
         checkpoint : as for `NAS`.
         """
         self._check()
-        name = str(getattr(y, "name", None) or "")
-        corpus = training_corpus(corpus).without(name)  # a label never predicts itself
-        known = getattr(self.encoder, "features_", None)
-        if known is not None and matching(name, [*known.attribute_names, *known.values]):
-            raise InputError(
-                f"The encoder was fitted on the label's column, {name!r}. Fit it again without that column."
-            )
+        refuse_saving(callbacks)
+        corpus, table = self._labelled(training_corpus(corpus), y, groups, sample_weight)
         fitted = copy.copy(self)  # so that a failed fit leaves this one as it was
         with resuming(checkpoint, self, corpus, y, groups, validation, sample_weight):
-            fitted._fit(corpus, y, groups, validation, sample_weight, callbacks)
+            fitted._fit(*_set_apart(corpus, table, validation), callbacks)
         self.__dict__.update(vars(fitted))
         return self
 
-    def _fit(self, corpus: Corpus, y: Any, groups: Any, validation: Any, weight: Any, callbacks: Sequence[Any]) -> None:
-        rng = np.random.default_rng(self.seed)
+    @property
+    def features_(self) -> Features:  # type: ignore[override]
+        return self._ensemble.features
+
+    @property
+    def networks_(self) -> list[Weights]:
+        return self._ensemble.networks
+
+    def _labelled(self, corpus: Corpus, y: Any, groups: Any, weight: Any) -> Labelled:
+        """A label never predicts itself: its column goes, by its name and by its content."""
+        name, known = str(getattr(y, "name", None) or ""), getattr(self.encoder, "features_", None)
         table = label_table(corpus, y, weight).assign(group=group_codes(corpus, groups))
-        apart: tuple[Corpus, pd.DataFrame] | None = None
-        if isinstance(validation, tuple) and len(validation) == 2 and pd.api.types.is_list_like(validation[0]):
-            other = as_corpus(validation[0])
-            apart = other, label_table(other, validation[1], None)
-        elif validation is not None:
-            mask = validation_mask(corpus, validation)
-            apart, corpus, table = (corpus[mask], table[mask]), corpus[~mask], table[~mask]
-        if not table["used"].any() or (apart is not None and not apart[1]["used"].any()):
-            raise InputError("There are no labelled rows" + (" on one side of the validation split." if apart else "."))
+        corpus, copies = without_label_copies(corpus.without(name), table["y"].where(table["used"]))
+        if known is None:
+            return corpus, table
+        for column in (name, *copies):
+            if matching(column, [*known.attribute_names, *known.values]):
+                raise InputError(
+                    f"The encoder was fitted on the label's column, {column!r}. Fit it again without that column."
+                )
+        return Corpus.from_contents(reread(corpus.contents, known.conventions)), table
+
+    def _fit(self, train: Labelled, apart: Labelled | None, callbacks: Sequence[Any]) -> None:
+        """Fit the model and, beside it, smaller ones that each leave out some rows, on which `held_out_` is taken."""
+        rng, (corpus, table) = np.random.default_rng(self.seed), train
         self._learn_labels(table[table["used"]], None if apart is None else apart[1][apart[1]["used"]])
-        used = table[table["used"]]
-        masks = (
-            deal_folds(used["group"].to_numpy(), pd.factorize(used["y"], sort=True)[0], rng) if apart is None else []
+        encoder = self._usable_encoder([train] if apart is None else [train, apart])
+        plans, audited = (
+            self._by_folds(encoder, train, rng) if apart is None else self._by_split(encoder, train, apart, rng)
         )
-
-        start = self._start(training_corpus(corpus), rng)
-        self.features_ = start.features
-        examples = self._examples(corpus, table)
-        if apart is None:
-            splits = [(examples.take(np.flatnonzero(~mask)), examples.take(np.flatnonzero(mask))) for mask in masks]
-        else:
-            splits = [(examples, self._examples(*apart))] * _SEEDS_PER_SPLIT
-        splits = splits if self.ensemble else splits[:1]
-        self._head = self._shape(start, examples)
-        held_out = [self._fit_networks(start, splits, rng, callbacks)]
-        self._summaries: Summaries | None = None
-        self._trees: list[lightgbm.Booster] = []
-        if self.ensemble in ("auto", True):
-            held_out.append(self._fit_trees(examples, splits, masks, rng))
-
-        if apart is None:
-            truth = examples.take(np.concatenate([np.flatnonzero(mask) for mask in masks[: len(splits)]]))
-            members = np.array([np.vstack(outputs) for outputs in held_out], np.float64)
-        else:
-            truth, members = splits[0][1], np.mean(held_out, axis=1, dtype=np.float64)
-        self._blend = Blend.fit(members, truth)
-        outputs = dict(zip(("network", "trees"), members, strict=False)) | {"model": self._blend(members)}
-        self.held_out_ = {name: self._metrics(truth, values) for name, values in outputs.items()}
-        kept = np.random.default_rng(0).permutation(len(truth))[: _KEPT_OUTPUTS // self._head.outputs]
-        self._held_out_rows: list[Array] | None = [truth.targets[kept], outputs["model"][kept].astype(np.float32)]
+        plans[0] = replace(plans[0], callbacks=callbacks, refit=apart is None and not self.ensemble)
+        if self.preset == "blog" and (long := int((plans[0].examples.data.lengths > BLOG_WINDOW + 1).sum())):
+            logger.warning("The blog's preset reads the last %d events: %d sequence(s) are longer.", BLOG_WINDOW, long)
+        options = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate")}
+        tuning = Tuning(options, self.engine, self.freeze, self._has_trees, self._metrics, self.verbose)
+        (self._ensemble, *audits), self.history_ = fit_ensembles(plans, tuning, rng)
+        self._audit(audits, audited)
         self.columns_ = corpus.contents.columns
         self.cutoff_ = None if corpus.contents.cutoffs is None else corpus.contents.cutoffs[0]
+
+    def _by_folds(
+        self, encoder: NAS | None, train: Labelled, rng: np.random.Generator
+    ) -> tuple[list[Plan], list[Labelled]]:
+        """The model's plan and then each audit's; and the rows that each audit leaves out."""
+        from ...networks.lanes import fit_together, side_by_side  # imports TensorFlow, which takes seconds
+
+        corpus, table = train
+        used = table[table["used"]]
+        stops = [deal_folds(used, rng)[: FOLDS if self.ensemble else 1]]
+        left_out = [table["group"].isin(used["group"][mask]).to_numpy() for mask in audit_folds(used, rng, FOLDS, 3)]
+        parts = [train, *((corpus[~mask], table[~mask]) for mask in left_out)]
+        stops += [deal_folds(rest[rest["used"]], rng)[:1] for _, rest in parts[1:]]
+        # Rows that know nothing of each other's future may share one pretraining, which reads no labels.
+        has_future = corpus.contents.cutoffs is not None or table["group"].duplicated().any()
+        streams = rng.spawn(len(parts))
+        is_small = fit_together(len(corpus.contents.codes), len(corpus.contents.items))
+        starts = side_by_side(
+            lambda at: self._start(encoder, *parts[at], streams[at]), len(parts) if has_future else 1, is_small
+        )
+        plans = []
+        for at, (rows, labels) in enumerate(parts):
+            start = starts[at if has_future else 0]
+            examples = self._examples(start.features, rows, labels, training=True)
+            plans.append(Plan(start, self._shape(start, examples), examples, stops[at]))
+        return plans, [(corpus[mask], table[mask]) for mask in left_out]
+
+    def _by_split(
+        self, encoder: NAS | None, train: Labelled, apart: Labelled, rng: np.random.Generator
+    ) -> tuple[list[Plan], list[Labelled]]:
+        """As `_by_folds`. An audit stops by one half of the rows that are ``apart``, and leaves out the other."""
+        start = self._start(encoder, *train, rng)
+        corpus, table = apart[0][apart[1]["used"].to_numpy()], apart[1][apart[1]["used"]]
+        own = self._examples(start.features, train[0], train[1], training=True)
+        others = self._examples(start.features, corpus, table, training=True)
+        examples, halves = own.followed_by(others), audit_folds(table, rng, 2, 2)
+        head, is_apart = self._shape(start, examples), np.arange(len(examples)) >= len(own)
+        plans = [Plan(start, head, examples, [is_apart] * (_SEEDS_PER_SPLIT if self.ensemble else 1))]
+        for half in halves:
+            kept = np.delete(np.arange(len(examples)), len(own) + np.flatnonzero(half))
+            plans.append(Plan(start, head, examples.take(kept), [is_apart[kept]]))
+        return plans, [(corpus[half], table[half]) for half in halves]
+
+    def _audit(self, audits: list[Ensemble], audited: list[Labelled]) -> None:
+        self.held_out_: dict[str, dict[str, float]] = {}
+        self._held_out_rows: list[Array] | None = None
+        if not audits:
+            return
+        truths = [self._examples(audit.features, *rows) for audit, rows in zip(audits, audited, strict=True)]
+        found = [audit.named_outputs(truth.data) for audit, truth in zip(audits, truths, strict=True)]
+        truth, outputs = (
+            reduce(Examples.followed_by, truths),
+            {name: np.vstack([one[name] for one in found]) for name in found[0]},
+        )
+        groups = np.concatenate([table["group"][table["used"]] for _, table in audited])
+        for name, values in outputs.items():
+            metrics = self._metrics(truth, values)
+            self.held_out_[name] = metrics | self._interval(truth, values, groups, metrics) | {"rows": len(truth)}
+        kept = np.random.default_rng(0).permutation(len(truth))[: _KEPT_OUTPUTS // truth.targets.shape[1]]
+        self._held_out_rows = [truth.targets[kept], outputs["model"][kept].astype(np.float32)]
 
     def explain(self, corpus: Any, topn: int = 5) -> pd.DataFrame:
         """For each sequence, the ``topn`` events and attributes that moved its prediction most.
@@ -169,10 +218,10 @@ class SupervisedModel(KeepsEncoder):
         attribute. For a classifier it is in log odds of the predicted class. ``row`` is the position in ``corpus``.
         """
         require_count("topn", topn)
-        corpus = as_corpus(corpus)
-        outputs = self._outputs(corpus)
+        corpus, ensemble = self._input(corpus), self._ensemble
+        outputs = ensemble.outputs(self.features_.encode(corpus.contents))
         table = attribution.effects(
-            corpus, self.features_, lambda data, rows: self._figure(self._blend(self._members(data)), outputs[rows])
+            corpus, self.features_, lambda data, rows: self._figure(ensemble.outputs(data), outputs[rows])
         )
         table = table.iloc[np.lexsort((-table["effect"].abs(), table["row"]))].groupby("row").head(topn)
         rows = table["row"].to_numpy()
@@ -181,12 +230,11 @@ class SupervisedModel(KeepsEncoder):
 
     def evaluate(self, corpus: Any, y: Any) -> pd.DataFrame:
         """Metrics on the labelled rows: of the whole model, and of its networks and its trees alone."""
-        corpus = as_corpus(corpus)
-        truth = self._fitted()._examples(corpus, label_table(corpus, y, None))
+        corpus = self._input(corpus)
+        truth = self._examples(self.features_, corpus, label_table(corpus, y, None))
         if not len(truth):
             raise InputError("There are no labelled rows.")
-        members = self._members(truth.data)
-        outputs = dict(zip(("network", "trees"), members, strict=False)) | {"model": self._blend(members)}
+        outputs = self._ensemble.named_outputs(truth.data)
         return pd.DataFrame({name: self._metrics(truth, values) for name, values in outputs.items()}).T
 
     def predict(self, corpus: Any) -> Array:
@@ -206,6 +254,14 @@ class SupervisedModel(KeepsEncoder):
         """A row of targets per label, and a factor for its weight."""
         raise NotImplementedError
 
+    def _trained_on(self, labels: pd.Series) -> pd.Series:
+        """The labels as training takes them."""
+        return labels
+
+    def _interval(self, truth: Examples, outputs: Array, groups: Array, metrics: dict[str, float]) -> dict[str, float]:
+        """The bounds of the first metric."""
+        raise NotImplementedError
+
     def _predictions(self, outputs: Array) -> Array:
         raise NotImplementedError
 
@@ -218,6 +274,10 @@ class SupervisedModel(KeepsEncoder):
 
     def _score(self, labels: pd.Series, predictions: Array, weights: pd.Series) -> float:
         raise NotImplementedError
+
+    @property
+    def _has_trees(self) -> bool:
+        return self.ensemble in ("auto", True)
 
     def _check(self) -> None:
         require_choice("head", self.head, ("nas", "textcnn", "bilstm"))
@@ -235,24 +295,52 @@ class SupervisedModel(KeepsEncoder):
             raise InputError(f"encoder must be a NAS or None; got {self.encoder!r:.80}.")
         if self.encoder is not None and (self.word2vec is not None or self.pretrain is False):
             raise InputError("An encoder brings its own pretraining. Leave out word2vec and pretrain, or the encoder.")
+        if self._has_trees:
+            lightgbm()  # if it does not load, before the networks have trained
 
-    def _start(self, corpus: Corpus, rng: np.random.Generator) -> Start:
-        encoder, past = self.encoder, corpus[earliest_rows(corpus)]
+    def _usable_encoder(self, parts: list[Labelled]) -> NAS | None:
+        """Only its settings, if it may have learnt from what followed a labelled row's cutoff."""
+        encoder = self.encoder
+        cutoffs = [
+            corpus.contents.cutoffs[1][table["used"]].min()
+            for corpus, table in parts
+            if corpus.contents.cutoffs is not None
+        ]
+        if encoder is None or not encoder.__sklearn_is_fitted__() or not cutoffs:
+            return encoder
+        if encoder._seen_until is not None and encoder._seen_until < min(cutoffs):
+            return encoder
+        logger.warning(
+            "The encoder may have seen events after the first cutoff, %s, so it lends only its settings, and one is "
+            "pretrained here. To keep its weights, fit it on earlier events.",
+            np.datetime64(int(min(cutoffs)), "us").astype("M8[s]"),
+        )
+        return clone(encoder)
+
+    def _start(self, encoder: NAS | None, corpus: Corpus, table: pd.DataFrame, rng: np.random.Generator) -> Start:
+        """Later rows without a label are not used at all."""
+        labelled = table["used"].to_numpy()
+        past = past_rows(corpus, labelled)
+        kept = past | labelled
+        rows = corpus if kept.all() else corpus[kept]
+        owners = rows.contents.owner_codes()
+        if len(np.unique(owners)) == len(rows):
+            owners = table["group"].to_numpy()[kept]
+        features = features_for_labels(rows, past[kept], owners, getattr(encoder, "features_", None))
         if encoder is not None and encoder.__sklearn_is_fitted__():
-            return Start.from_encoder(encoder, encoder.features_.widened(corpus.contents))
-        choice, features = self.word2vec, Features.fit(corpus.contents)
+            return Start.from_encoder(encoder, features, len(rows) / len(np.unique(owners)))
+        choice, history = self.word2vec, corpus if past.all() else corpus[past]
         if self.preset == "blog" and (choice is None or isinstance(choice, dict)):
             choice = {"vector_size": 300, "window": 2, **(choice or {})}
         if encoder is None and not (self.head == "nas" if self.pretrain == "auto" else self.pretrain):
             with progress("word2vec", self.verbose and choice is not False):
-                return Start.from_word2vec(choice, features, past, rng)
+                return Start.from_word2vec(choice, features, history, rng)
         encoder = NAS(word2vec=choice, seed=self.seed, engine=self.engine) if encoder is None else clone(encoder)
-        return Start.from_encoder(encoder.set_params(verbose=self.verbose)._fit_with(past, features), features)
+        encoder.set_params(verbose=self.verbose)._fit_with(history, features)._with_spare_words()
+        return Start.from_encoder(encoder, encoder.features_)
 
     def _shape(self, start: Start, examples: Examples) -> Head:
         blog, width = self.preset == "blog", 0 if start.vectors is None else start.vectors.shape[1]
-        if blog and (long := int((examples.data.lengths > BLOG_WINDOW + 1).sum())):
-            logger.warning("The blog's preset reads the last %d events: %d sequence(s) are longer.", BLOG_WINDOW, long)
         base = Architecture(64, width, *start.features.sizes)
         if (source := start.encoder) is not None:
             shape = source.architecture_
@@ -266,90 +354,28 @@ class SupervisedModel(KeepsEncoder):
             base = replace(base, units=256)
         return Head(base, "bigru" if self.cell == "gru" else self.head, examples.targets.shape[1], blog)
 
-    def _examples(self, corpus: Corpus, table: pd.DataFrame) -> Examples:
+    def _examples(self, features: Features, corpus: Corpus, table: pd.DataFrame, training: bool = False) -> Examples:
         used = table[table["used"]]
-        targets, factors = self._targets(used["y"])
+        targets, factors = self._targets(self._trained_on(used["y"]) if training else used["y"])
         weights = used["weight"].to_numpy() * factors
-        data = self.features_.encode(corpus[table["used"].to_numpy()].contents)
-        return Examples(
-            data, targets.astype(np.float32), (weights / (weights.mean() if len(weights) else 1)).astype(np.float32)
-        )
+        weights = weights / (weights.mean() if len(weights) else 1)
+        data = features.encode(reread(corpus[table["used"].to_numpy()].contents, features.conventions))
+        absolute = getattr(self, "loss", None) == "absolute"
+        return Examples(data, targets.astype(np.float32), weights.astype(np.float32), absolute)
 
-    def _fit_networks(
-        self, start: Start, splits: list[tuple[Examples, Examples]], rng: np.random.Generator, callbacks: Sequence[Any]
-    ) -> list[Array]:
-        from ...networks.lanes import side_by_side  # imports TensorFlow, which takes seconds
-
-        head, streams, own = self._head, [rng, *rng.spawn(len(splits) - 1)], threading.local()
-        body = [name for name in head.shapes() if not name.startswith("dense")]
-        frozen = {"items": ["items"], "encoder": body}.get(self.freeze or "", [])
-        options = {name: getattr(self, name) for name in ("epochs", "batch_size", "learning_rate")}
-
-        def fit(at: int) -> tuple[Weights, list[dict[str, float]]]:
-            if not hasattr(own, "tuner"):
-                own.tuner = FineTuner(head, frozen, self.engine, attribute_pace(splits[0][0].data))
-            with progress(f"network {at + 1}", self.verbose) as report:
-                first = start.weights(head, splits[at][0], streams[at])
-                weights, history = own.tuner.fit(
-                    first, *splits[at], streams[at], options, self._metrics, report, callbacks
-                )
-            count_one()
-            return weights, [{"network": at + 1, **epoch} for epoch in history]
-
-        with counting("networks", len(splits), self.verbose and len(splits) > 1) as count_one:
-            is_small = finetuning.is_small(head, splits[0][0].data)
-            fits = side_by_side(fit, len(splits), is_small and not callbacks)
-        self.networks_ = [weights for weights, _ in fits]
-        self.history_ = [epoch for _, history in fits for epoch in history]
-        return [finetuning.predict(head, w, part.data) for w, (_, part) in zip(self.networks_, splits, strict=True)]
-
-    def _fit_trees(
-        self, examples: Examples, splits: list[tuple[Examples, Examples]], masks: list[Array], rng: np.random.Generator
-    ) -> list[Array]:
-        self._summaries = summaries = Summaries.fit(examples.data)
-        whole, seeds = summaries.matrix(self.features_, examples.data), rng.integers(2**31, size=len(splits)).tolist()
-
-        def fit(at: int) -> tuple[lightgbm.Booster, Array]:
-            held_out = whole[masks[at]] if masks else summaries.matrix(self.features_, splits[at][1].data)
-            trees = fit_trees((whole[~masks[at]] if masks else whole, held_out), splits[at], seeds[at])
-            count_one()
-            return trees, tree_outputs(trees, held_out, self._head.outputs)
-
-        with counting("trees", len(splits), self.verbose) as count_one:
-            folds = range(len(splits))
-            fits = in_parallel(fit, folds) if examples.targets.size <= _MOST_TARGETS_AT_ONCE else list(map(fit, folds))
-        self._trees = [trees for trees, _ in fits]
-        return [outputs for _, outputs in fits]
-
-    def _members(self, data: Encoded) -> Array:
-        """(members, rows, outputs): the mean of the networks, then that of the trees."""
-        result = np.empty((1 + bool(self._trees), len(data), self._head.outputs))
-        for rows in spans(data.offsets, 1 << 21, 1 << 15):
-            part = data.take(rows)
-            result[0, rows] = np.mean([finetuning.predict(self._head, w, part) for w in self.networks_], axis=0)
-            if self._summaries is not None:
-                matrix = self._summaries.matrix(self.features_, part)
-                result[1, rows] = np.mean(
-                    [tree_outputs(trees, matrix, self._head.outputs) for trees in self._trees], axis=0
-                )
-        return result
+    def _encode(self, corpus: Any) -> Encoded:
+        return self._fitted().features_.encode(self._input(corpus).contents)
 
     def _outputs(self, corpus: Any) -> Array:
-        data = self._fitted().features_.encode(as_corpus(corpus).contents)
-        return self._blend(self._members(data))
+        return self._fitted()._ensemble.outputs(self._encode(corpus))
 
     def _overall(self, corpus: Corpus) -> Array:
         """Vectors to group sequences by: what the first network's last layer reads."""
-        return finetuning.predict(self._head, self.networks_[0], self.features_.encode(corpus.contents), last=False)
+        data = self.features_.encode(corpus.contents)
+        return finetuning.predict(self._ensemble.head, self.networks_[0], data, last=False)
 
     def _state(self) -> State:
-        return {
-            "features": asdict(self.features_),
-            "head": asdict(self._head),
-            "networks": self.networks_,
-            "summaries": None if self._summaries is None else asdict(self._summaries),
-            "trees": [trees.model_to_string() for trees in self._trees],
-            "blend": asdict(self._blend),
+        return self._ensemble.state() | {
             "history": self.history_,
             "held_out": self.held_out_,
             "held_out_rows": self._held_out_rows,
@@ -357,24 +383,20 @@ class SupervisedModel(KeepsEncoder):
         }
 
     def _restore(self, state: State) -> None:
-        self.features_ = Features.from_dict(state["features"])
-        self._head = Head(
-            **state["head"] | {"base": Architecture(**state["head"]["base"]).fitting(self.features_.sizes)}
-        )
-        self.networks_ = [checked_weights(weights, self._head.shapes()) for weights in state["networks"]]
-        self._summaries = None if state["summaries"] is None else Summaries(**state["summaries"])
-        try:
-            self._trees = [lightgbm.Booster(model_str=text) for text in state["trees"]]
-        except lightgbm.basic.LightGBMError as error:
-            raise ValueError(str(error)) from error
-        self._blend, self._held_out_rows = Blend(**state["blend"]), state.get("held_out_rows")
+        self._ensemble, self._held_out_rows = Ensemble.restored(state), state["held_out_rows"]
         self.history_, self.held_out_, self.cutoff_ = state["history"], state["held_out"], state["cutoff"]
 
 
-def label_table(corpus: Corpus, y: Any, weight: Any) -> pd.DataFrame:
-    labels = per_sequence(corpus, y, "y")
-    weights = pd.Series(1.0, labels.index) if weight is None else per_sequence(corpus, weight, "sample_weight")
-    weights = pd.to_numeric(weights, errors="coerce").astype(float)
-    if not weights[labels.notna()].between(0, np.inf, inclusive="left").all():
-        raise InputError("sample_weight must be a number from 0 for every labelled row.")
-    return pd.DataFrame({"y": labels, "weight": weights, "used": labels.notna() & (weights > 0)})
+def _set_apart(corpus: Corpus, table: pd.DataFrame, validation: Any) -> tuple[Labelled, Labelled | None]:
+    """The rows to train on, and those of ``validation``."""
+    train, apart = (corpus, table), None
+    if isinstance(validation, tuple) and len(validation) == 2 and pd.api.types.is_list_like(validation[0]):
+        other = as_corpus(validation[0])
+        apart = other, label_table(other, validation[1], None).assign(group=group_codes(other, None))
+    elif validation is not None:
+        mask = validation_mask(corpus, validation)
+        train, apart = (corpus[~mask], table[~mask]), (corpus[mask], table[mask])
+    if not train[1]["used"].any() or (apart is not None and not apart[1]["used"].any()):
+        raise InputError("There are no labelled rows" + (" on one side of the validation split." if apart else "."))
+    training_corpus(train[0])
+    return train, apart

@@ -7,34 +7,52 @@ import pandas as pd
 import pyarrow as pa
 
 from ...data.arrays import Array
-from ...data.cells import Spelling
 from ...data.corpus import Corpus
-from ...data.joins import positions
+from ...data.labels import missing_labels
+from ...data.spelling import TIME, Spelling
 from ...data.times import NO_TIME, as_times
 from ...errors import InputError
 from ..per_sequence import per_sequence
 
 FOLDS = 5
+AUDITED_ROWS = 300  # that `held_out_` is to rest on, if there are as many
+
+
+def label_table(corpus: Corpus, y: Any, weight: Any) -> pd.DataFrame:
+    labels = per_sequence(corpus, y, "y")
+    if not pd.api.types.is_numeric_dtype(labels) and (marks := missing_labels(labels.unique().tolist())):
+        labels = labels.mask(labels.isin(marks))
+    weights = pd.Series(1.0, labels.index) if weight is None else per_sequence(corpus, weight, "sample_weight")
+    weights = pd.to_numeric(weights, errors="coerce").astype(float)
+    if not weights[labels.notna()].between(0, np.inf, inclusive="left").all():
+        raise InputError("sample_weight must be a number from 0 for every labelled row.")
+    return pd.DataFrame({"y": labels, "weight": weights, "used": labels.notna() & (weights > 0)})
 
 
 def group_codes(corpus: Corpus, groups: Any) -> Array:
     """By default, the rows of one id are a group. A missing group is a group of one."""
-    contents = corpus.contents
-    own = contents.ids if contents.owners is None else contents.owners
-    codes = positions(own, own) if groups is None else pd.factorize(per_sequence(corpus, groups, "groups"))[0]
+    codes = corpus.contents.owner_codes() if groups is None else pd.factorize(per_sequence(corpus, groups, "groups"))[0]
     return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
 
-def deal_folds(groups: Array, levels: Array, rng: np.random.Generator) -> list[Array]:
+def deal_folds(table: pd.DataFrame, rng: np.random.Generator, count: int = FOLDS) -> list[Array]:
     """Masks of held-out rows. Groups stay whole, and are dealt in order of their mean label, which stratifies."""
-    groups = pd.factorize(groups)[0]
+    groups, levels = pd.factorize(table["group"])[0], pd.factorize(table["y"].infer_objects(), sort=True)[0]
     sizes = np.bincount(groups)
     if len(sizes) < 2:
         raise InputError("All labelled rows belong to one id or group, so none can be held out. Give validation=.")
     order = np.lexsort((rng.random(len(sizes)), np.bincount(groups, levels) / sizes))
     folds = np.empty(len(sizes), int)
-    folds[order] = np.arange(len(sizes)) % FOLDS
-    return [folds[groups] == fold for fold in range(min(FOLDS, len(sizes)))]
+    folds[order] = np.arange(len(sizes)) % count
+    return [folds[groups] == fold for fold in range(min(count, len(sizes)))]
+
+
+def audit_folds(table: pd.DataFrame, rng: np.random.Generator, count: int, least_groups: int) -> list[Array]:
+    """As few of ``count`` folds as hold `AUDITED_ROWS`; or none, if there are too few groups to spare one."""
+    if table["group"].nunique() < least_groups:
+        return []
+    masks = deal_folds(table, rng, count)
+    return masks[: 1 + np.searchsorted(np.cumsum(np.sum(masks, axis=1)), AUDITED_ROWS)]
 
 
 def validation_mask(corpus: Corpus, validation: Any) -> Array:
@@ -50,14 +68,23 @@ def validation_mask(corpus: Corpus, validation: Any) -> Array:
     if contents.times is None:
         raise InputError("validation is a time, and the events have none.")
     last = np.where(contents.lengths > 0, contents.times[contents.offsets[1:] - 1], NO_TIME)
-    start = as_times(pa.array([validation]), "validation", Spelling())[0]
+    spelling = Spelling(conventions=contents.conventions)
+    start = as_times(pa.array([validation]), "validation", spelling, spelling.usual(TIME))[0]
     return np.asarray((last if contents.cutoffs is None else contents.cutoffs[1]) >= start)
 
 
-def earliest_rows(corpus: Corpus) -> Array:
-    """The rows to pretrain on. Of an id cut at several times, the first: the others hold what follows its cutoff."""
-    contents = corpus.contents
-    if contents.cutoffs is None:
-        return np.arange(len(corpus))
-    order = np.argsort(contents.cutoffs[1], kind="stable")
-    return np.sort(order[np.unique(positions(contents.ids, contents.ids)[order], return_index=True)[1]])
+def past_rows(corpus: Corpus, labelled: Array) -> Array:
+    """A mask of the rows that hold nothing of what follows a labelled row of their own id.
+
+    Of an id that is cut at several times, that is its first row. Of its sessions, those up to the first with a label.
+    """
+    contents, owners = corpus.contents, corpus.contents.owner_codes()
+    if contents.cutoffs is not None:
+        clock, labelled = contents.cutoffs[1], np.ones(len(corpus), bool)
+    elif contents.times is not None:
+        clock = np.where(contents.lengths > 0, contents.times[contents.offsets[1:] - 1], NO_TIME)
+    else:
+        clock = np.arange(len(corpus))
+    order = np.argsort(clock, kind="stable")
+    labels_before = pd.Series(labelled[order]).groupby(owners[order]).cumsum().to_numpy() - labelled[order]
+    return np.asarray(labels_before[np.argsort(order)] == 0)

@@ -5,6 +5,7 @@ import numpy as np
 from ...data.arrays import Array
 from ..architecture import Shapes, Weights
 from ..engine import Basics, NumpyEngine, Tensor, Tensors
+from ..gru import gru_step
 from .layers import hidden_width, stack, stack_shapes
 
 PIECE = 8  # windows that one gradient flows back through
@@ -19,13 +20,11 @@ def shapes(width: int, units: int, gru: bool) -> Shapes:
 
 
 def step(engine: Basics, w: Tensors, encoded: Tensor, previous: Tensor) -> Tensor:
-    """A window's code. The encoder's last layer is the GRU's input projection, with the gates in Keras's order."""
+    """A window's code. The encoder's last layer is the GRU's input projection."""
     ops = engine.ops
     if "gru_recurrent" not in w:
         return ops.tanh(encoded)
-    new, old = ops.split(encoded, 3, axis=1), ops.split(ops.matmul(previous, w["gru_recurrent"]), 3, axis=1)
-    keep, reset = engine.sigmoid(new[0] + old[0]), engine.sigmoid(new[1] + old[1])
-    return keep * previous + (1 - keep) * ops.tanh(new[2] + reset * old[2])
+    return gru_step(ops, engine.sigmoid, encoded, previous, w["gru_recurrent"])
 
 
 def peer_term(engine: Basics, codes: Tensor, present: Tensor, similarity: Tensor) -> Tensor:
