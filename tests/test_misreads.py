@@ -143,6 +143,7 @@ def test_cutoffs_on_another_axis_are_refused():
         (["$1,200.00", "-$5.50", "($7.00)"], [1200, -5.5, -7]),
         (["$1,200", "$15", "$ 7"], [1200, 15, 7]),
         (["1.200,50 €", "3 €", "-0,5 €"], [1200.5, 3, -0.5]),
+        (["2.5-", "\uff11\uff0e\uff15", "#DIV/0!"], [-2.5, 1.5, np.nan]),
         (["12%", "7.5 %", "100%"], [0.12, 0.075, 1]),
         (["USD 1,20,000", "USD 3.5", "NA"], [120_000, 3.5, np.nan]),
     ],
@@ -219,3 +220,8 @@ def test_a_folders_workbooks_are_not_passed_over(tmp_path):
     (tmp_path / "day2.csv").write_text("id,item\n1,b\n")
     with pytest.raises(se.InputError, match="glob"):
         se.Corpus.from_events(tmp_path)
+
+
+def test_stray_and_no_break_spaces_make_no_other_item(read):
+    assert list(read("id,item\n1,log\u00a0in\n1, log in \n")) == [["log in"] * 2]
+    assert list(read('{"id": 1, "item": " log\u00a0in "}\n', "events.jsonl")) == [["log in"]]

@@ -13,7 +13,8 @@ from ..errors import InputError
 _KINDS = {str: pa.string(), int: pa.int64(), float: pa.float64()}
 _SAMPLE = 1000
 _TEXTS = pa.string(), pa.large_string(), pa.string_view()
-NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?", "\\n")
+_SHEET_ERRORS = ("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "-", "?", "\\n", *_SHEET_ERRORS)
 _NO_VALUE = pa.array(NO_VALUE)
 
 
@@ -82,6 +83,13 @@ def as_keys(column: Any, name: str) -> Any:
 
 def as_text(column: Any) -> pa.Array:
     return to_arrow(as_keys(column, "").cast(pa.large_string()))
+
+
+def trimmed(text: Any) -> Any:
+    """Without the spaces around it, and with plain spaces for no-break ones."""
+    text = pc.utf8_trim_whitespace(text)
+    is_ascii = pc.all(pc.string_is_ascii(text), min_count=0).as_py()
+    return text if is_ascii else pc.replace_substring(text, "\u00a0", " ")
 
 
 def without_placeholders(text: Any) -> Any:

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import InputError
+from .cells import trimmed
 from .names import plain
 from .piles import in_chunks
 from .quotes import may_hide_rows, refuse_open_quotes
@@ -149,7 +150,7 @@ def _explained(error: pa.ArrowInvalid, path: Path, separator: str) -> Exception:
 
 
 def _tidied(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    column = pc.utf8_trim_whitespace(column)
+    column = trimmed(column)
     if pc.any(pc.starts_with(column, "'")).as_py():
         column = pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1", max_replacements=1)
     blank = pc.equal(column, "")

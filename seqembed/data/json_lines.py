@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.json
 
+from .cells import is_text, trimmed
 from .piles import in_chunks
 
 
@@ -14,12 +15,16 @@ def read_json_lines(path: Path, rows: int | None) -> Iterator[pa.Table]:
     with pyarrow.json.open_json(path) as first_block:
         options = _dates_as_text(first_block.schema)
     if rows is not None:
-        yield from in_chunks(pyarrow.json.open_json(path, parse_options=options), rows)
+        yield from map(_tidied, in_chunks(pyarrow.json.open_json(path, parse_options=options), rows))
         return
     table = pyarrow.json.read_json(path, parse_options=options)
     if any(_as_text(field.type) != field.type for field in table.schema):  # a field that starts further down
         table = pyarrow.json.read_json(path, parse_options=_dates_as_text(table.schema))
-    yield table
+    yield _tidied(table)
+
+
+def _tidied(table: pa.Table) -> pa.Table:
+    return pa.table([trimmed(cells) if is_text(cells) else cells for cells in table.columns], table.column_names)
 
 
 def _dates_as_text(schema: pa.Schema) -> pyarrow.json.ParseOptions:

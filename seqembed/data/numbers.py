@@ -14,6 +14,7 @@ from .spelling import IMPLIED_MARKS, Convention, Spelling
 OTHER_MARK = {".": ",", ",": "."}
 _PLAIN_NUMBERS = pa.float64(), pa.int64()
 _SPACE = "[ \u00a0\u202f]"
+_FULL_WIDTH = "^[\uff05-\uff19]+$"
 _GROUP_SPACE = "[ '\u2019\u00a0\u202f]"
 CURRENCY = r"(?:(?:US|[ACRS]|AU|CA|HK|NZ)?\p{Sc}|USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr|zł|元)"
 _PATTERN = (
@@ -28,13 +29,15 @@ _PROOFS = [r"\.(\d{0,2}|\d{4,})(\D|$)", r",(\d{0,2}|\d{4,})(\D|$)", r"(^|\D)(0|\
 def bare_numbers(text: Any) -> Any:
     """Without placeholders, digit-group spaces, currencies and percent signs."""
     text = without_placeholders(text)
-    if not pc.any(pc.match_substring_regex(text, r"[^-0-9.,]")).as_py():
+    if not pc.any(pc.match_substring_regex(text, r"[^-0-9.,]|-$")).as_py():
         return text
+    text = pc.if_else(pc.match_substring_regex(text, _FULL_WIDTH), pc.utf8_normalize(text, "NFKC"), text)
     rewrites = [
         ("\u2212", "-"),
         (rf"^([-+(]?){_SPACE}*{CURRENCY}{_SPACE}*(.)", r"\1\2"),
         (rf"(\d){_SPACE}*(?:{CURRENCY}|%)(\)?)$", r"\1\2"),
-        (r"^\((\d.*[.,].*)\)$", r"-\1"),  # as accountants write a loss
+        (r"^\((\d.*)\)$", r"-\1"),  # as accountants write a loss
+        (r"^(\d.*)-$", r"-\1"),
         (rf"(\d){_GROUP_SPACE}(\d{{3}})", r"\1\2"),
         (rf"(\d{{4}}){_GROUP_SPACE}(\d{{3}})", r"\1\2"),
     ]

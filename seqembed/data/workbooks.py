@@ -46,7 +46,7 @@ def _header(rows: list[list[Any]], expected: Sequence[str]) -> tuple[tuple[int, 
 
 def _column(cells: list[Any]) -> pa.Array:
     """Numbers stay numbers, so that no decimal mark is in doubt. Everything else is text, as in a CSV file."""
-    cells = [cell.strip() or None if isinstance(cell, str) else cell for cell in cells]
+    cells = [cell.strip().replace("\u00a0", " ") or None if isinstance(cell, str) else cell for cell in cells]
     if {type(cell) for cell in cells} - {type(None)} in ({float}, {int}, {int, float}):
         whole = all(cell is None or (cell % 1 == 0 and abs(cell) < 1e15) for cell in cells)
         return pa.array(cells, pa.float64()).cast(pa.int64() if whole else pa.float64())

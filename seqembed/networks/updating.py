@@ -23,10 +23,13 @@ from .pretraining import Settings, batch_size, endless, token_counts
 
 _OUTPUT_TABLES = ("output_items", "output_item_bias", "output_number_bias")
 NEW_ITEMS_BUDGET, OLD_ITEMS_BUDGET = 0.004, 0.008  # nats an event, that earlier data may lose
-_NEW_STEPS, _NEW_PACE = 150, 3.0  # of Adam on new rows; the pace multiplies the learning rate
+_ROUNDS, _NEW_STEPS = 3, 25  # and batches of new sequences in each round, at least
+_REHEARSALS = 7  # batches after each of those; fewer where the new sequences are many
+_NEW_PACE = 3.0  # times the learning rate
 _HALF_EVIDENCE = 10  # occurrences at which a new row learns half as fast as it can
 _PASSES, _OLD_PACE = 4, 100.0  # at the default learning rate, a step of one over the count
 _PRIOR_COUNT = 3.0
+_CURVATURE = 4.0  # a new occurrence counts so many times, or a row with few old ones would overshoot
 _TRIALS = 8
 History = list[dict[str, float]]
 
@@ -68,10 +71,13 @@ class Update:
             ):
                 leeways[name] = np.zeros(len(weights[name]), np.float32)
                 leeways[name][new[source]] = (seen[source] / (seen[source] + _HALF_EVIDENCE))[new[source]]
-        (fresh, steps, _), (rehearsed, *_) = (self._batches(data, counts, rng) for data in (self.data, self.rehearsal))
-        schedule = Schedule(3, max(_NEW_STEPS // 3, steps), _NEW_PACE * self.settings.learning_rate, anneal=True)
+        fresh, steps, _ = self._batches(self.data, counts, rng)
+        rehearsed, _, _ = self._batches(self.rehearsal, counts, rng)
+        steps = max(_NEW_STEPS, -(-steps // _ROUNDS))
+        rehearsals = max(1, _REHEARSALS * _NEW_STEPS // steps)
+        schedule = Schedule(_ROUNDS, (1 + rehearsals) * steps, _NEW_PACE * self.settings.learning_rate)
         shifts = _Shifts(self, weights, leeways, momentum=None)
-        shifts.trainer.run(chain.from_iterable(zip(fresh, rehearsed, strict=True)), schedule)
+        shifts.trainer.run(chain.from_iterable(zip(fresh, *[rehearsed] * rehearsals, strict=True)), schedule)
         learnt = shifts.applied(shifts.trainer.read())
 
         def rarer(share: float) -> Weights:
@@ -87,7 +93,7 @@ class Update:
         """Gradient descent with a step of one over each row's count, as a running mean takes."""
         from .supervision import Schedule
 
-        leeway = (self.earlier + counts + _PRIOR_COUNT).astype(np.float32) ** -0.5
+        leeway = (self.earlier + _CURVATURE * counts + _PRIOR_COUNT).astype(np.float32) ** -0.5
         leeway[UNKNOWN] = ((self.earlier + counts == 1).sum() + counts[UNKNOWN] + _PRIOR_COUNT) ** -0.5
         shifts = _Shifts(self, weights, {name: leeway for name in _OUTPUT_TABLES if name in weights}, momentum=0.0)
         batches, steps, events = self._batches(self.data, counts, rng)
