@@ -72,8 +72,8 @@ def test_a_model_reads_again_what_a_small_file_left_open(tmp_path):
     for source in (["event.tsv", "--attributes", str(tmp_path / "person.tsv")], ["small.corpus"]):
         with pytest.raises(SystemExit, match="0"):
             files = [str(tmp_path / source[0]), *source[1:]]
-            main(["embed", *files, "--model", str(tmp_path / "model"), "-o", str(tmp_path / "v.npy")])
-        np.testing.assert_allclose(np.load(tmp_path / "v.npy"), expected, atol=1e-6)
+            main(["embed", *files, "--model", str(tmp_path / "model"), "-o", str(tmp_path / "v.csv")])
+        np.testing.assert_allclose(pd.read_csv(tmp_path / "v.csv", index_col=0), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -224,7 +224,7 @@ def test_a_checkpoint_does_not_serve_dates_that_are_read_otherwise(steps, tmp_pa
         return se.Corpus.from_events({"id": range(60), "item": ["a"] * 60}, attributes=attributes, day_first=day_first)
 
     monkeypatch.setattr(checkpoints.Checkpoints, "is_due", True)
-    model, stop = se.NAS(8, False, 1), keras.callbacks.LambdaCallback(on_epoch_end=crash)
+    model, stop = se.NAS(8, False, 1, batch_size=5), keras.callbacks.LambdaCallback(on_epoch_end=crash)
     with pytest.raises(MemoryError):
         model.fit(read(True), checkpoint=tmp_path, callbacks=[stop])
     total, steps.count = steps.count, 0

@@ -225,3 +225,10 @@ def test_a_folders_workbooks_are_not_passed_over(tmp_path):
 def test_stray_and_no_break_spaces_make_no_other_item(read):
     assert list(read("id,item\n1,log\u00a0in\n1, log in \n")) == [["log in"] * 2]
     assert list(read('{"id": 1, "item": " log\u00a0in "}\n', "events.jsonl")) == [["log in"]]
+
+
+def test_other_columns_are_not_taken_for_times():
+    table = pd.DataFrame(
+        {"id": 1, "item": ["a", "b"], "duration": ["3:45", "2:10"], "birth_date": ["1990-01-01", None]}
+    )
+    assert se.Corpus.from_events(table.assign(odd=[1j, 2j])).contents.times is None

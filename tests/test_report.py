@@ -101,7 +101,7 @@ def test_it_says_what_it_sampled_and_keeps_the_top_outlier(nas, corpus, monkeypa
     monkeypatch.setattr(findings, "_SCORING", 600_000)
     monkeypatch.setattr(sections, "POINTS", 50)
     report = se.report(corpus, nas)
-    for note in ("a sample of 50 sequences", "the model&#39;s own network", "of the 300 sequences"):
+    for note in ("a sample of 50 sequences", "learnt from a random sample", "of the 300 sequences"):
         assert note in report.html
     drawn = data_of(report)["map"]
     assert len(drawn["x"]) == 50

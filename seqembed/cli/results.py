@@ -54,10 +54,9 @@ def report(
         corpus = corpus.before(table, cutoff) if cutoff else corpus
         y, test = corpus.align(table, label), roles_of(corpus, table, training=False) == "test"
         y = np.where(test, y.astype(object), np.array(None)) if test.any() else y
-    from ..reporting.findings import trains
     from ..reporting.page import report as make_report
 
-    if trains(corpus, saved):
+    if type(saved).__name__ != "OutlierDetector":
         import_keras_quietly()
     title = f"Sequences in {Path(source.events).name}"
     make_report(corpus, saved, y, n_segments=segments or "auto", title=title, seed=seed, verbose=not quiet).save(output)

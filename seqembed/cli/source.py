@@ -73,6 +73,7 @@ class Source:
         """Read the events. A model supplies the columns that no option names, and unless it only lends its
         settings, the attributes too. The columns in ``never`` are not features.
         With a ``path``, the corpus is built there."""
+        from ..data.conventions import reread
         from ..data.corpus import Corpus
         from ..data.packed import is_packed
 
@@ -89,6 +90,7 @@ class Source:
         corpus = corpus.without(*never)
         logger.info("Read %s.", repr(corpus).removeprefix("Corpus(")[:-1])
         if features is not None:
+            corpus = Corpus.from_contents(reread(corpus.contents, features.conventions))
             features.report_unknown(corpus.contents)
         return corpus
 

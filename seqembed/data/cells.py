@@ -24,7 +24,7 @@ def to_arrow(cells: Any) -> pa.Array:
     kind = _KINDS.get(*kinds) if len(kinds) == 1 else None  # Arrow's own inference has a high fixed cost
     try:
         array = cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, kind, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
         array = pa.array([None if pd.isna(cell) is True else spelled(cell) for cell in cells], pa.string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 

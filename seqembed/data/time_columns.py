@@ -20,6 +20,7 @@ from .times import CLOCK, DATE, SHORT_DATE, numeric_if_whole
 logger = logging.getLogger(__name__)
 _TIME_NAMES = {"timestamp", "ts", "datetime", "date", "epoch"}  # whatever numbers such a column holds
 _TIME_WORDS = _TIME_NAMES | {"time", "unix", "unixtime", "stamp", "at", "t", "when", "created"}
+_OTHER_WORDS = {"birth", "birthday", "birthdate", "born", "dob", "duration", "length", "spent"}  # no event's time
 _SMALLEST_DATE = 19_000_101  # as digits or as Unix time
 _LARGEST_CLOCK = 240_000  # as digits or as seconds
 _MIDNIGHT = r"[ T]00:00(:00(\.0+)?)?(Z|\+0000)?$"
@@ -32,8 +33,9 @@ def chosen_times(head: Table, time: str, taken: Sequence[str]) -> list[str]:
         for name, cells in zip(head.data.column_names, head.data.columns, strict=True)
         if name and not matching(name, taken) and not name.startswith(("case:", "\0"))
     }
+    kinds |= {name: "" for name in kinds if _OTHER_WORDS.intersection(_words(name))}
     if time == "auto" and not head.has("time"):
-        return _only_times(head, {name: kind for name, kind in kinds.items() if kind in ("date", "clock")})
+        return _only_times(head, [name for name, kind in kinds.items() if kind in ("date", "clock")])
     time = "time" if time == "auto" else time
     known = head.spelling.usual(TIME).get("time_format", "")
     if len(matching(time, kinds)) != 1 or known == ELAPSED or known in SECONDS_PER:
@@ -43,7 +45,7 @@ def chosen_times(head: Table, time: str, taken: Sequence[str]) -> list[str]:
     named = [name for name in kinds if plain(name) == "date"]
     dates = named or [name for name in kinds if kinds[name] == "date"]
     if kind == "clock" and named and not known:
-        logger.info("Joining %r and %r into one time.", named[0], time)
+        logger.info("Joining %r and %r into one time.", named[0], own)
         return [named[0], time]
     if (kind == "clock" and dates) or (kind == "small" and named and not re.search("%[dj]", known)):
         raise InputError(
@@ -54,15 +56,19 @@ def chosen_times(head: Table, time: str, taken: Sequence[str]) -> list[str]:
     return [time]
 
 
-def _only_times(head: Table, kinds: dict[str, str]) -> list[str]:
-    if len(kinds) > 1:
+def _only_times(head: Table, names: list[str]) -> list[str]:
+    if len(names) > 1:
         raise InputError(
-            f"{head.title} has several columns of times: {', '.join(map(repr, kinds))}. Name one with time= (--time), "
+            f"{head.title} has several columns of times: {', '.join(map(repr, names))}. Name one with time= (--time), "
             "or a date and a time of day to join, or keep the table's order with time=None (--time none)."
         )
-    for name in kinds:
-        logger.info("Ordering events by %r.", name)
-    return list(kinds)
+    if names:
+        logger.info("Ordering events by %r.", names[0])
+    return names
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _kind(name: str, cells: Any) -> str:
@@ -75,7 +81,7 @@ def _kind(name: str, cells: Any) -> str:
     cells = (without_placeholders(cells) if is_text(cells) else cells).drop_null()
     if not len(cells) or not (is_text(cells) or is_number(cells)):
         return ""
-    words = re.findall(r"[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = _words(name)
     if is_text(cells) and _mostly(cells, DATE):
         return "date"
     if is_text(cells) and _mostly(cells, SHORT_DATE) and _TIME_WORDS.intersection(words):
@@ -108,7 +114,8 @@ def time_column(table: Table, names: Sequence[str]) -> Any:
     if "%" not in time_format:
         texts.sort(key=lambda text: bool(pc.all(pc.match_substring_regex(text[:100], CLOCK)).as_py()))
         texts[0] = pc.replace_substring_regex(texts[0], r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3")
-        texts[-1] = pc.replace_substring_regex(texts[-1], r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
+        if not pc.any(pc.utf8_is_digit(texts[0])).as_py():  # or an error shows the cells as they are
+            texts[-1] = pc.replace_substring_regex(texts[-1], r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
     elif digits_of(time_format):
         texts[-1] = padded(texts[-1], "".join(re.findall("%[HMSf]", time_format)))
     elif len(time_format.split()) == len(texts):

@@ -93,7 +93,7 @@ class Vocabulary:
 
 
 def _loose(name: str) -> str:
-    """Whatever its letter case, Unicode form or outer spaces, and whether or not a code went through a float or a timestamp."""
+    """Whatever its case, Unicode form or outer spaces, and whether a code went through a float or a timestamp."""
     if name.endswith("0"):
         name = _MIDNIGHT.sub("", re.sub(WHOLE_FLOAT, r"\1", name))
     return unicodedata.normalize("NFKC", name).casefold().strip()

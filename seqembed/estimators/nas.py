@@ -19,26 +19,23 @@ from ..data.encoded import FIRST_ITEM, UNKNOWN, Encoded
 from ..data.features import Features
 from ..errors import InputError, require_choice
 from ..networks.architecture import MAX_LAYERS, Architecture, Weights, attribute_pace
-from ..networks.growth import with_categories, with_items
 from ..networks.inference import POOLINGS, Network
 from ..networks.nas import pooled
 from ..networks.pretraining import Pretrainer, Settings, first_weights, hold_out
-from ..networks.rehearsal import drawn_sequences
-from ..networks.updating import Update
 from ..progress import progress
 from . import storage
 from .base import Encoder, checked_weights, require_between, require_count, training_corpus
 from .callbacks import for_keras, refuse_saving
 from .documents import Documents, keyed, merged
+from .growing import Fitted
 from .label_copies import without_label_copies
 from .live import LiveSession
 from .outliers.evidence import gather, surprise_table
 from .resuming import Folder, resuming
 from .stream import Pairs, Stream
-from .word2vec import Vectors, item_vectors, kept_items, supplied, with_spare_words
+from .word2vec import Vectors, item_vectors, kept_items, supplied
 
 logger = logging.getLogger(__name__)
-_REHEARSED_ROWS, _REHEARSED_STEPS = 256, 15_000
 _AUTO: dict[str | None, dict[str, Any]] = {
     None: {"epochs": "auto", "batch_size": "auto", "dropout": "auto", "pooling": "mean+last", "negatives": 512},
     "paper": {"epochs": 10, "batch_size": 16, "dropout": 0.0, "pooling": "cell", "negatives": 10**9},
@@ -317,7 +314,7 @@ class NAS(Encoder):
 
         def adopt(weights: Weights) -> "NAS":
             self.columns_, self._seen_until = corpus.contents.columns, _latest(corpus)
-            return self._adopt(features, shape, weights, vectors)
+            return self._adopt(Fitted(features, shape, weights, vectors))
 
         with (
             progress("NAS", self.verbose) as report,
@@ -331,9 +328,13 @@ class NAS(Encoder):
             self._documents = self._documents_of(corpus, data)
         return self
 
-    def _adopt(self, features: Features, shape: Architecture, weights: Weights, vectors: Array | None) -> Self:
-        self.features_, self.architecture_, self.weights_, self._pretrained = features, shape, weights, vectors
-        self._width = shape.units
+    @property
+    def _parts(self) -> Fitted:
+        return Fitted(self.features_, self.architecture_, self.weights_, self._pretrained)
+
+    def _adopt(self, parts: Fitted) -> Self:
+        self.features_, self.architecture_, self.weights_ = parts.features, parts.shape, parts.weights
+        self._pretrained, self._width = parts.vectors, parts.shape.units
         self._forget_derived()
         return self
 
@@ -342,57 +343,26 @@ class NAS(Encoder):
         return lambda: (ids, network.vectors(data, pooling))
 
     def _with_spare_words(self) -> Self:
-        """Supplied vectors also serve for the words that the corpus lacked."""
-        items = with_spare_words(self.word2vec, self.features_.items)
-        if len(items) == len(self.features_.items):
-            return self
-        empty = self.features_.drawn_attributes(0, np.random.default_rng(0))
-        return self._grow(replace(self.features_, items=items), empty, 0.5, np.random.default_rng(self.seed))
-
-    def _grow(self, features: Features, data: Encoded, share: float, rng: np.random.Generator) -> Self:
-        """With rows for what is new in ``features``. New items take a ``share`` of the unknown item's chance."""
-        old, count = self.features_, len(features.items) - len(self.features_.items)
-        vectors = item_vectors(self.word2vec, features.items, data, np.arange(len(data)), rng, self._pretrained)
-        if replace(self._architecture(features, vectors), tokens=0, categories=0) != replace(
-            self.architecture_, tokens=0, categories=0
-        ):
-            raise InputError("partial_fit cannot change vector_size, word2vec's width or the layers. Use fit.")
-        new_vectors = None if vectors is None else vectors[len(old.items) :]
-        shape, weights = with_items(self.architecture_, self.weights_, count, new_vectors, share)
-        shape, weights = with_categories(shape, weights, features.category_rows_of(old), old.trust, features.trust)
-        return self._adopt(features, shape, weights, vectors)
+        return self._adopt(self._parts.with_spare_words(self.word2vec, np.random.default_rng(self.seed)))
 
     def _update(self, corpus: Corpus, callbacks: Sequence[Any]) -> None:
         old, contents = self.features_, corpus.contents
+        if self._architecture(old, self._pretrained) != self.architecture_:
+            raise InputError("partial_fit cannot change vector_size, the preset or the layers. Use fit.")
         rng = np.random.default_rng(None if self.seed is None else [self.seed, old.sequences])
         features = old.grown(contents, contents.owner_codes())
         features = replace(features, items=kept_items(self.word2vec, features.items, known=len(old.items)))
-        data, places = features.encode(contents), features.category_rows_of(old)
-        drawn = drawn_sequences(self._network, old.drawn_attributes(_REHEARSED_ROWS, rng), _REHEARSED_STEPS, rng)
-        categories = places[drawn.categories].astype(np.int32)
-        added = len(features.items) - len(old.items)
-        self._grow(features, data, added / (added + np.exp(old.items.unseen_choice)), rng)
+        data = features.encode(contents)
 
-        shape, vectors = self.architecture_, self._pretrained
-        earlier = np.pad(np.append([old.sequences, 0], old.items.counts), (0, added))
-        update = Update(
-            shape,
-            self._settings(data),
-            data,
-            rehearsal=replace(drawn, categories=categories, trust=features.trust[categories]),
-            earlier=earlier,
-            new_tokens=FIRST_ITEM + np.flatnonzero((earlier[FIRST_ITEM:] == 0) & (features.items.counts > 0)),
-            new_categories=np.setdiff1d(np.arange(shape.categories), places),
-        )
-
-        def adapted(weights_of: Callable[[Weights], Weights]) -> list[Any]:
-            return for_keras(callbacks, lambda found: self._adopt(features, shape, weights_of(found), vectors))
+        def adapted(parts_of: Callable[[Weights], Fitted]) -> list[Any]:
+            return for_keras(callbacks, lambda variables: self._adopt(parts_of(variables)))
 
         with progress("NAS", self.verbose) as report:
-            weights, self.history_ = update.apply(self.weights_, rng, report, adapted)
-        self._adopt(features, shape, weights, vectors)
-        times = self._seen_until, _latest(corpus)
-        self._seen_until = None if None in times else max(times)  # type: ignore[type-var]
+            settings = self._settings(data)
+            parts, self.history_ = self._parts.updated(features, data, self.word2vec, settings, rng, report, adapted)
+        self._adopt(parts)
+        latest = _latest(corpus)
+        self._seen_until = None if self._seen_until is None or latest is None else max(self._seen_until, latest)
         if not contents.on_disk:
             self._documents = merged(self._embedded(), self._documents_of(corpus, data)(), contents.named)
 

@@ -122,7 +122,7 @@ def item_vectors(
         return earlier
     else:
         vectors = _trained(choice if isinstance(choice, Mapping) else {}, items, data, rows, rng, earlier)
-    if earlier is not None:
+    if earlier is not None and vectors.shape[1] == earlier.shape[1]:
         vectors[: len(earlier)] = earlier
     return vectors
 
@@ -172,8 +172,9 @@ def _trained(
     sentences = _sentences(items, data, rows, rng)
     budget = np.clip(_BUDGET_PER_ITEM * len(items), *_BUDGETS)
     epochs = int(np.clip(budget / max(1, len(sentences.words)), 1, _MAX_EPOCHS))
+    width = {} if earlier is None else {"vector_size": earlier.shape[1]}
     every_item = {"min_count": 1, "max_final_vocab": None, "trim_rule": None}  # `kept_items` has applied these
-    model = _model({"seed": int(rng.integers(2**31)), "epochs": epochs, **options, **every_item}, items)
+    model = _model({"seed": int(rng.integers(2**31)), "epochs": epochs, **options, **width, **every_item}, items)
     tables = [model.wv.vectors, *([model.syn1neg] if model.negative else [])]  # an item as context, and as target
     if earlier is not None:  # new items find their place among the old, which do not move
         old = [

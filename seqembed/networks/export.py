@@ -10,6 +10,7 @@ from .architecture import Architecture, Weights
 from .engine import Tensor, Tensors
 from .nas import thermometer
 from .stock import lstm_layer
+from .training import refuse_forked
 
 # Keras warns that an LSTM does not pass its mask on. The layers after this one are given the mask themselves.
 warnings.filterwarnings("ignore", "Layer 'nas_lstm' .* was passed an input with a mask")
@@ -41,6 +42,7 @@ def _attribute_code(shape: Architecture, w: Weights, inputs: Tensors) -> Tensor:
 
 def encoder_model(shape: Architecture, w: Weights, pooling: str, freeze_items: bool) -> keras.Model:
     """From `Encoded.padded` to the sequences' vectors."""
+    refuse_forked()
     inputs = {"tokens": keras.Input((None,), dtype="int32", name="tokens"), "mask": keras.Input((None,), name="mask")}
     if shape.numbers:
         inputs["levels"] = keras.Input((None, shape.numbers), name="levels")

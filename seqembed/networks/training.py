@@ -27,7 +27,7 @@ if ON_TENSORFLOW:
 
 _STEPS_AT_ONCE = 16
 _LARGE = 1_000_000  # weights in one matrix, whose products repay threads
-_FIRST_PROCESS: list[int] = []  # the one in which a trainer first ran
+_FIRST_PROCESS: list[int] = []  # the one in which TensorFlow first ran
 
 
 def has_gpu() -> bool:
@@ -49,7 +49,7 @@ def refuse_forked() -> None:
     _FIRST_PROCESS[:] = _FIRST_PROCESS or [os.getpid()]
     if [os.getpid()] != _FIRST_PROCESS:
         raise RuntimeError(
-            "This process was forked from one that has trained, and cannot train. Start it with "
+            "This process was forked from one that has run TensorFlow, and cannot train. Start it with "
             "multiprocessing.get_context('spawn'), or use joblib. Fitted models do work here."
         )
 

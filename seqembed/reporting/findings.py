@@ -11,7 +11,7 @@ from ..data.corpus import Corpus
 from ..errors import InputError
 from ..estimators.base import Estimator
 from ..estimators.nas import NAS
-from ..estimators.outliers.detector import MIN_SEQUENCES, OutlierDetector
+from ..estimators.outliers.detector import OutlierDetector
 from ..estimators.segments.clusters import Clusters
 from ..estimators.segments.segmenter import Segmenter
 
@@ -35,7 +35,8 @@ def find(
 ) -> Findings:
     if not isinstance(model, Estimator | None) or not isinstance(detector, OutlierDetector | None):
         raise InputError("model must be a fitted estimator of seqembed, and detector an OutlierDetector; or None.")
-    notes, seed = [], int(rng.integers(2**31))
+    notes: list[str] = []
+    seed = int(rng.integers(2**31))
     embedder: Any = None if model is None else model._fitted()
     if isinstance(model, OutlierDetector):
         embedder, detector = model.encoders_[0], detector or model
@@ -52,28 +53,11 @@ def find(
     tokens, numbers = (detector or embedder)._fitted().features_.sizes[:2]
     rows = _sample(corpus, _SCORING / (tokens + 100 * (1 + numbers)), rng)
     scores, scored = np.full(len(corpus), np.nan), corpus[rows]
-    if detector is None and not _is_small(corpus) and isinstance(embedder, NAS) and len(rows) >= MIN_SEQUENCES:
-        detector = OutlierDetector()._fit(scored, embedder)
-        scores[rows] = detector.outlier_scores_
-        notes.append(
-            "Outliers are scored by the model's own network, which may have learnt them. An OutlierDetector takes "
-            "longer and ranks them better: give one as the model."
-        )
-    else:
-        detector = detector or _new_detector(corpus, embedder, rng, verbose, notes)
-        scores[rows] = np.nan if detector is None else -detector.score_samples(scored)
+    detector = detector or _new_detector(corpus, embedder, rng, verbose, notes)
+    scores[rows] = np.nan if detector is None else -detector.score_samples(scored)
     if detector is not None and len(rows) < len(corpus):
         notes.append(f"Outliers were sought in a random sample of {len(rows):,} of the {len(corpus):,} sequences.")
     return Findings(corpus, embedder, vectors, clusters.assign(vectors), detector, scores, notes)
-
-
-def trains(corpus: Corpus, model: Any) -> bool:
-    """Whether `find` will train a network, if it is given no detector."""
-    return not (isinstance(model, OutlierDetector) or (isinstance(model, NAS) and not _is_small(corpus)))
-
-
-def _is_small(corpus: Corpus) -> bool:
-    return bool(len(corpus) + corpus.lengths.sum() <= _DETECTOR_STEPS)
 
 
 def _new_detector(

@@ -78,13 +78,12 @@ class OutlierDetector(OutlierMixin, Estimator):
         with resuming(checkpoint, self, corpus):
             return self._fit(corpus)
 
-    def _fit(self, whole: Corpus, trained: NAS | None = None) -> Self:
-        """A ``trained`` network scores every fold, though it may have seen the rows."""
+    def _fit(self, whole: Corpus) -> Self:
         corpus = _with_events(whole)
         self._check(corpus)
-        encoder: Any = trained or (NAS() if self.encoder is None else self.encoder)
+        encoder: Any = NAS() if self.encoder is None else self.encoder
         on_graphs = isinstance(encoder, GraphEncoder)
-        drifting = [] if on_graphs or trained else drifting_columns(corpus.contents)
+        drifting = [] if on_graphs else drifting_columns(corpus.contents)
         if drifting:
             logger.info("Not judged, since they move on with time: %s.", ", ".join(map(repr, drifting)))
         features = Features.fit(encoder._inputs(corpus.contents)) if on_graphs else encoder._features_of(corpus)
@@ -92,9 +91,7 @@ class OutlierDetector(OutlierMixin, Estimator):
         data = _identities(features, encoder, corpus)
         folds = Folds.fit(data)
         fold, common = folds.assign(data)
-        encoders: list[Any] = [trained] * FOLDS
-        if trained is None:
-            encoders = self._fit_encoders(encoder, corpus, [(fold != at) | common for at in range(FOLDS)], drifting)
+        encoders = self._fit_encoders(encoder, corpus, [(fold != at) | common for at in range(FOLDS)], drifting)
         self.features_, self._folds, self.encoders_ = features, folds, encoders
         self._attributes_vary = any((cells != cells[:1]).any() for cells in (data.categories, data.quantities))
         self._typical_length = float(np.median(data.lengths))

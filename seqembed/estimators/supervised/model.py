@@ -200,10 +200,8 @@ class SupervisedModel(KeepsEncoder):
             return
         truths = [self._examples(audit.features, *rows) for audit, rows in zip(audits, audited, strict=True)]
         found = [audit.named_outputs(truth.data) for audit, truth in zip(audits, truths, strict=True)]
-        truth, outputs = (
-            reduce(Examples.followed_by, truths),
-            {name: np.vstack([one[name] for one in found]) for name in found[0]},
-        )
+        truth = reduce(Examples.followed_by, truths)
+        outputs = {name: np.vstack([one[name] for one in found]) for name in found[0]}
         groups = np.concatenate([table["group"][table["used"]] for _, table in audited])
         for name, values in outputs.items():
             metrics = self._metrics(truth, values)
