@@ -88,6 +88,7 @@ def test_demo_is_quiet_and_says_that_it_is_synthetic(tmp_path):
 
 def test_outliers_ranks_a_corpus_and_scores_again_from_the_saved_detector(run, plain_nas):
     plain_nas.save("settings")
+    Path("detector").write_text("yesterday's")
     code, printed = run(f"outliers {DATA} {COLUMNS} --model settings --save detector -o first.csv")
     assert code == 0
     assert run(f"outliers {DATA} --model detector -o second.csv")[0] == 0

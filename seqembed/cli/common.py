@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
@@ -37,8 +38,9 @@ def check_output(path: Path, inputs: Iterable[str | Path | None], suffixes: Sequ
 
 def _is_read(output: Path, source: Path) -> bool:
     """Whether the file, folder or glob ``source`` stands for the ``output``, or would once that is written."""
-    if output.exists() and any(map(output.samefile, files_of(source))):
-        return True
+    with suppress(FileNotFoundError):  # one of the two is not there yet
+        if any(map(output.samefile, files_of(source))):
+            return True
     output, source = output.resolve(), source.resolve()
     if source.is_dir():
         return source in output.parents and format_of(output) in TABLE_FORMATS

@@ -17,6 +17,8 @@ def refuse_joined_items(contents: Contents, name: str, is_familiar: bool) -> Non
     cells = contents.items.take(contents.codes[:_SAMPLE]).to_pylist()
     one_each = bool(contents.lengths.max() == 1)
     for separator in _SEPARATORS:
+        if 2 * sum(separator in cell for cell in cells) < len(cells):
+            continue
         rows = [[piece.strip() for piece in cell.split(separator) if piece.strip()] for cell in cells]
         if 2 * sum(len(row) > 1 for row in rows) < len(rows) or max(map(len, rows), default=0) < 3:
             continue

@@ -75,9 +75,13 @@ def missing_labels(labels: list[Any]) -> list[str]:
     marks = {label: mark for label, mark in marks.items() if mark in NO_VALUE}
     others = [str(label).strip() for label in labels if label not in marks and not pd.isna(label)]
     if all(label.lower() in _TRUTHS or label.lstrip("-")[:1].isdigit() for label in others):
-        return list(marks)
-    classes = _MAY_BE_CLASSES if all(map(str.isupper, others)) else _MAY_BE_CLASSES - {"na"}
-    return [label for label, mark in marks.items() if mark not in classes]
+        classes = set()
+    else:
+        classes = _MAY_BE_CLASSES if all(map(str.isupper, others)) else _MAY_BE_CLASSES - {"na"}
+    missing = [label for label, mark in marks.items() if mark not in classes]
+    if any(missing):
+        logger.warning("Read %s as no label.", ", ".join(map(repr, missing)))
+    return missing
 
 
 def rows_by_id(contents: Contents, keys: pa.Array, cells: pa.Array, title: str) -> Array:
