@@ -12,6 +12,7 @@ import seqembed as se
 from seqembed import baselines
 from seqembed.estimators import search
 from seqembed.estimators.outliers.calibration import Calibration
+from seqembed.estimators.outliers.detector import _threshold
 from seqembed.estimators.outliers.neighbours import Neighbours
 
 SMALL = se.NAS(16, epochs=8)
@@ -203,6 +204,11 @@ def test_ties_at_the_threshold_go_to_the_nearer_side():
     few = se.OutlierDetector(SMALL).fit_predict([list("dxxa")] * 3 + normal[3:])
     assert np.flatnonzero(few == -1).tolist() == [0, 1, 2]
     assert (se.OutlierDetector(SMALL).fit_predict([list("dxxa")] * 12 + normal[12:]) == 1).all()
+
+
+def test_the_threshold_keeps_its_share_among_dense_scores():
+    scores = np.random.default_rng(0).random(2_000_000)
+    assert np.mean(scores > _threshold(scores, 0.01)) == pytest.approx(0.01, rel=0.02)
 
 
 def test_no_reason_blames_an_attribute_that_is_always_the_same(tables):

@@ -265,11 +265,13 @@ def _with_events(corpus: Corpus) -> Corpus:
 
 
 def _threshold(scores: Array, share: float) -> float:
-    """Between two scores that are not tied, with as nearly as possible this share of them above."""
+    """With this share of the scores above it. Those that tie there all go to the side that misses the share less."""
     falling = np.sort(scores)[::-1]
-    flagged = np.append(0, 1 + np.flatnonzero(-np.diff(falling) > 2 * _ROUNDING))  # the counts that can be had
-    misses = np.abs(flagged - math.ceil(round(share * len(scores), 6)))
-    count = flagged[misses == misses.min()][-1]
+    asked = count = math.ceil(round(share * len(scores), 6))
+    if asked:
+        above = int((falling > falling[asked - 1] + _ROUNDING).sum())
+        with_ties = int((falling >= falling[asked - 1] - _ROUNDING).sum())
+        count = with_ties if with_ties - asked <= asked - above and with_ties < len(scores) else above
     return float(falling[count - 1 : count + 1].mean() if count else falling[0] + _ROUNDING)
 
 
