@@ -107,3 +107,9 @@ def test_cutoffs_are_read_as_the_events_were(tmp_path):
     loans = {"id": [1], "granted": [980101], "y": [7]}
     past = corpus.before(loans, "granted")
     assert (list(past), past.align(loans, "y").tolist()) == ([["deposit", "card"]], [7])
+
+
+def test_a_unit_that_was_given_for_real_dates_yields_to_dates_in_another():
+    earlier = se.Corpus([["a"]], times=[[1618308000000]], time_format="ms").contents.conventions
+    later = se.Corpus.from_events({"id": [1], "item": ["a"], "time": [1619346300]}, conventions=earlier)
+    assert later.contents.times.tolist() == [1619346300e6]

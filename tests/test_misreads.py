@@ -26,7 +26,10 @@ def timed(*cells, header="time"):
 
 
 @pytest.mark.parametrize("column", [0, 2, 3])
-@pytest.mark.parametrize("quotes", [{7: '"new york'}, {7: '"new york', 30: '"boston'}, {7: '"pipe', 30: 'nail 5"'}])
+@pytest.mark.parametrize(
+    "quotes",
+    [{7: '"new york'}, {7: '"new york', 30: '"boston'}, {7: '"pipe', 30: 'nail 5"'}, {7: '"pipe', 8: 'nail 5"'}],
+)
 def test_a_quote_that_is_never_closed_is_refused_with_its_line(read, column, quotes):
     def line(cells, extra):
         return ",".join([*cells[:column], extra, *cells[column:]]) + "\n"
@@ -232,3 +235,8 @@ def test_other_columns_are_not_taken_for_times():
         {"id": 1, "item": ["a", "b"], "duration": ["3:45", "2:10"], "birth_date": ["1990-01-01", None]}
     )
     assert se.Corpus.from_events(table.assign(odd=[1j, 2j])).contents.times is None
+
+
+def test_an_id_that_only_looks_like_another_does_not_take_its_row():
+    corpus = se.Corpus([["a"]] * 3, ids=["1", "1.0", "2.0"])
+    assert corpus.align({"id": ["1", "2"], "y": ["p", "q"]}, "y").tolist() == ["p", None, "q"]

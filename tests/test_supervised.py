@@ -311,5 +311,5 @@ def test_such_words_among_plain_labels_and_as_real_classes():
     model = se.SequenceClassifier(word2vec=False, epochs=1, **QUICK).fit([["a"]] * 9, [True, False, "NULL"] * 3)
     assert model.classes_.tolist() == [False, True]
     corpus = se.Corpus([["a"]] * 3, ids=range(3))
-    for classes in (["EU", "APAC", "NA"], ["Mild", "Severe", "None"]):
+    for classes in (["EU", "APAC", "NA"], ["Mild", "Severe", "None"], ["1-2 days", "3 or more", "None"]):
         assert corpus.align({"id": range(3), "y": classes}, "y").tolist() == classes

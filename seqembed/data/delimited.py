@@ -63,11 +63,11 @@ def read_delimited(
                 yield pa.table([columns[at] for at in used], [header[at] for at in used]), separator
         except pa.ArrowInvalid as error:
             with text_lines(path, encoding) as lines:
-                refuse_open_quotes(lines, path, separator, skipped)
+                refuse_open_quotes(lines, path, separator, len(header), skipped)
             raise _explained(error, path, separator) from error
         if may_hide_rows(source, count):
             with text_lines(path, encoding) as lines:
-                refuse_open_quotes(lines, path, separator, skipped)
+                refuse_open_quotes(lines, path, separator, len(header), skipped)
 
 
 @contextmanager

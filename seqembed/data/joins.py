@@ -16,7 +16,8 @@ def positions(keys: Any, among: Any) -> Array:
     keys, among = as_text(to_arrow(keys)), as_text(to_arrow(among))
     found = pc.index_in(keys, among, skip_nulls=True)
     if found.null_count > keys.null_count:
-        found = pc.coalesce(found, pc.index_in(without_point_zero(keys), without_point_zero(among), skip_nulls=True))
+        unclaimed = without_point_zero(pc.if_else(pc.is_in(among, keys), None, among))  # 1 and 1.0 may be two ids
+        found = pc.coalesce(found, pc.index_in(without_point_zero(keys), unclaimed, skip_nulls=True))
     return np.asarray(found.fill_null(-1).to_numpy(), np.int64)
 
 

@@ -1,6 +1,7 @@
 """Join other tables to sequences: labels by id, and the events before each row's time."""
 
 import logging
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -18,12 +19,13 @@ from .joins import conflicts, positions, require_overlap
 from .names import matching, plain
 from .spelling import TIME, Convention
 from .tables import Table
+from .time_checks import refuse_other_axis
 from .times import NO_TIME, numeric_if_whole, read_times, time_convention, time_witnesses
 
 logger = logging.getLogger(__name__)
 _TRUTHS = {"true", "false", "t", "f", "yes", "no", "y", "n"}
 _MAY_BE_CLASSES = {"na", "none", "-"}  # North America, no complaint, a minus
-_DECADE = 3650 * 86_400_000_000
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*")
 
 
 class Labels(np.ndarray):
@@ -74,7 +76,7 @@ def missing_labels(labels: list[Any]) -> list[str]:
     marks = {label: label.strip().lower() for label in labels if isinstance(label, str)}
     marks = {label: mark for label, mark in marks.items() if mark in NO_VALUE}
     others = [str(label).strip() for label in labels if label not in marks and not pd.isna(label)]
-    if all(label.lower() in _TRUTHS or label.lstrip("-")[:1].isdigit() for label in others):
+    if all(label.lower() in _TRUTHS or _NUMBER.fullmatch(label) for label in others):
         classes = set()
     else:
         classes = _MAY_BE_CLASSES if all(map(str.isupper, others)) else _MAY_BE_CLASSES - {"na"}
@@ -141,7 +143,7 @@ def before(contents: Contents, table: Table, id_column: str, column: str) -> Con
     if keys.null_count:
         raise InputError(f"{table.title} has {keys.null_count:,} row(s) without an id.")
     cutoffs, repeats, convention = _cutoffs(table, column, keys)
-    _require_one_axis(cutoffs, contents.times, column)
+    refuse_other_axis(cutoffs, contents.times, column)
     rows = positions(keys, contents.ids)
     require_overlap(rows, contents.ids, keys, table.title)
     if len(unknown := np.flatnonzero(rows < 0)):
@@ -158,17 +160,3 @@ def before(contents: Contents, table: Table, id_column: str, column: str) -> Con
     return replace(past, ids=keys, attributes=attributes, cutoffs=(column, cutoffs, repeats)).with_conventions(
         {plain(column): convention}
     )
-
-
-def _require_one_axis(cutoffs: Array, times: Array, name: str) -> None:
-    """Dates beside times that count from a start would give every row no events, or all of them."""
-    if not len(cutoffs) or not len(times):
-        return
-    counts_from_start = [bool(np.abs(side).max() < _DECADE // 10) for side in (cutoffs, times)]
-    are_apart = cutoffs.max() < times.min() - _DECADE or cutoffs.min() > times.max() + _DECADE
-    if any(counts_from_start) and are_apart:
-        cutoff, time = (np.datetime64(int(side[0]), "us").astype("M8[s]") for side in (cutoffs, times))
-        raise InputError(
-            f"The times in {name!r} read as {cutoff}, and those of the events as {time}. Say how they are written "
-            "with time_format= (--time-format)."
-        )

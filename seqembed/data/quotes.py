@@ -27,7 +27,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
         yield from iter(lambda: file.read(_BLOCK), b"")
 
 
-def refuse_open_quotes(lines: Iterator[str], title: object, separator: str, skipped: int) -> None:
+def refuse_open_quotes(lines: Iterator[str], title: object, separator: str, width: int, skipped: int) -> None:
     """A cell may hold line breaks, if it is closed properly and its lines are not rows of the table."""
     record: list[str] = []
 
@@ -42,11 +42,11 @@ def refuse_open_quotes(lines: Iterator[str], title: object, separator: str, skip
         try:
             if next(reader, None) is None:
                 return
-            is_open = len(record) > 1 and _are_rows(record, separator)
+            is_open = len(record) > 1 and _are_rows(record, separator, width)
         except csv.Error as error:  # within one line, as in "a" b, no row is lost
             is_open = len(record) > 1 or "end of data" in str(error)
             if "field limit" in str(error):
-                is_open = len(record) > 1 and _are_rows(record, separator)
+                is_open = len(record) > 1 and _are_rows(record, separator, width)
         if is_open:
             raise InputError(
                 f"{title}, line {skipped + reader.line_num - len(record) + 1}: a quotation mark is never closed, in "
@@ -54,12 +54,16 @@ def refuse_open_quotes(lines: Iterator[str], title: object, separator: str, skip
             )
 
 
-def _are_rows(lines: list[str], separator: str) -> bool:
-    """Most have as many fields as the first, and digits in the same ones."""
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Most have as many fields as the header, with digits and letters where the first has them."""
+    first, *others = (line.split(separator) for line in lines[:100] if line.strip())
 
-    def shape(line: str) -> list[bool]:
-        return [any(map(str.isdigit, cell)) for cell in line.split(separator)]
+    def is_alike(cells: list[str]) -> bool:
+        unquoted = (pair for pair in zip(first, cells, strict=False) if '"' not in "".join(pair))
+        return len(cells) == width and (len(others) > 2 or all(_kind(a) == _kind(b) for a, b in unquoted))
 
-    first, *others = (shape(line) for line in lines[:100] if line.strip())
-    alike = sum(other == first or (len(other) == len(first) and len(others) > 2) for other in others)
-    return len(first) > 1 and 2 * alike > len(others)
+    return width > 1 and 2 * sum(map(is_alike, others)) > len(others)
+
+
+def _kind(cell: str) -> tuple[bool, bool]:
+    return any(map(str.isdigit, cell)), any(map(str.isalpha, cell))

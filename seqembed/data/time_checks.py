@@ -8,8 +8,8 @@ from .contents import Contents
 from .spelling import TIME, Convention, Spelling
 from .time_numbers import ELAPSED, SECONDS_PER
 
-_DAY = 86_400_000_000
-_FAR = 3650 * _DAY
+_DAY = 86_400_000_000  # microseconds
+_DECADE = 3650 * _DAY
 # What programs write where they have no time.
 _PLACEHOLDERS = np.array(["1970-01-01", "1900-01-01", "1899-12-30", "1753-01-01", "0001-01-01", "9999-12-31"], "M8[us]")
 _NO_YEAR = np.array(["1900", "0001"], "M8[Y]")  # what pandas supplies
@@ -48,13 +48,27 @@ def refuse_placeholders(contents: Contents, name: str, spelling: Spelling) -> No
     if contents.times is None or len(contents.times) < 2 or is_stated:
         return
     first, last = int(contents.times.min()), int(contents.times.max())
-    for end in (first, last) if last - first > _FAR else ():
+    for end in (first, last) if last - first > _DECADE else ():
         if not (np.abs(_PLACEHOLDERS.astype(np.int64) - end) <= _DAY).any():
             continue
         distances = (np.abs(part.times - end) for _, part in contents.chunks() if part.times is not None)
-        if not any(((distance > _DAY) & (distance < _FAR)).any() for distance in distances):
+        if not any(((distance > _DAY) & (distance < _DECADE)).any() for distance in distances):
             raise InputError(
                 f"Column {name!r} holds the time {np.datetime64(end, 'us').astype('M8[s]')}, many years from the "
                 "others. If it stands for a missing time, mend or remove those events. To read it as it is, give "
                 f"time_format={ELAPSED!r} (--time-format)."
             )
+
+
+def refuse_other_axis(cutoffs: Array, times: Array, name: str) -> None:
+    """Dates beside times that count from a start would give every row no events, or all of them."""
+    if not len(cutoffs) or not len(times):
+        return
+    counts_from_start = [bool(np.abs(side).max() < 365 * _DAY) for side in (cutoffs, times)]
+    are_apart = cutoffs.max() < times.min() - _DECADE or cutoffs.min() > times.max() + _DECADE
+    if any(counts_from_start) and are_apart:
+        cutoff, time = (np.datetime64(int(side[0]), "us").astype("M8[s]") for side in (cutoffs, times))
+        raise InputError(
+            f"The times in {name!r} read as {cutoff}, and those of the events as {time}. Say how they are written "
+            "with time_format= (--time-format)."
+        )

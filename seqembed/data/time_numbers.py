@@ -38,13 +38,19 @@ def padded(text: Any, time_format: str) -> Any:
     return pc.utf8_lpad(text, digits_of(time_format), "0")
 
 
+def are_unix_times(numbers: Array, unit: str) -> bool:
+    """Whether all of them, in this unit, are dates of our own era, and so do not count from a start."""
+    seconds = numbers * SECONDS_PER[unit]
+    return bool(len(seconds) and _UNIX_SECONDS[0] <= seconds.min() and seconds.max() <= _UNIX_SECONDS[1])
+
+
 def unit_convention(numbers: Array, name: str, usual: Convention, from_text: bool) -> Convention:
     """The unit or the format of a column of numbers. Small ones are seconds."""
     real = numbers[numbers != 0]
     sizes = np.abs(real.astype(np.float64)) if len(real) else np.zeros(1)
     low, high = float(sizes.min()), float(sizes.max())
     unit = next((unit for unit in ("seconds", "ms", "us") if high * SECONDS_PER[unit] < _MOST_SECONDS), "ns")
-    is_unix = _UNIX_SECONDS[0] <= low * SECONDS_PER[unit] and high * SECONDS_PER[unit] <= _UNIX_SECONDS[1]
+    is_unix = are_unix_times(sizes, unit)
     known = usual.get("time_format")
     dates = _date_format(real, _CLEAR_DATES[:2] if known == ELAPSED else _CLEAR_DATES)
     if known in SECONDS_PER and high * SECONDS_PER[known] < _MOST_SECONDS:

@@ -18,7 +18,7 @@ from .arrays import Array
 from .cells import decoded, first_match, is_number, is_text, spread_sample, to_arrow, without_placeholders
 from .numbers import are_numbers, number_convention, number_witnesses, read_numbers
 from .spelling import Convention, Spelling
-from .time_numbers import ELAPSED, SECONDS_PER, in_microseconds, padded, unit_convention
+from .time_numbers import ELAPSED, SECONDS_PER, are_unix_times, in_microseconds, padded, unit_convention
 
 NO_TIME = np.iinfo(np.int64).min
 Times = NDArray[np.int64]
@@ -86,7 +86,9 @@ def given_convention(witnesses: pa.Array, name: str, spelling: Spelling, usual: 
     if given is None or given == ELAPSED or not (is_text(witnesses) or is_number(witnesses)):
         return time_convention(witnesses, name, spelling, usual)
     if given in SECONDS_PER:
-        return _mark_of(witnesses, name, spelling, usual) | {"time_format": given}
+        mark = _mark_of(witnesses, name, spelling, usual)
+        numbers, present = _as_array(witnesses, name, mark)
+        return mark | {"time_format": given, "unix": given != "excel" and are_unix_times(numbers[present], given)}
     if "%" not in given and given not in ("ISO8601", "mixed"):
         units = ", ".join(map(repr, [*SECONDS_PER, ELAPSED]))
         raise InputError(f"time_format is a format such as '%d.%m.%Y %H:%M', or one of {units}; got {given!r}.")

@@ -10,12 +10,12 @@ from ..data.arrays import Array
 from ..data.encoded import FIRST_ITEM, Encoded
 from ..data.features import Features
 from ..errors import InputError
-from ..networks.architecture import Architecture, Weights
+from ..networks.architecture import Architecture, History, Weights
 from ..networks.growth import with_categories, with_items
 from ..networks.inference import Network
 from ..networks.pretraining import Settings
 from ..networks.rehearsal import drawn_sequences
-from ..networks.updating import History, Update
+from ..networks.updating import Update
 from ..progress import Report
 from .word2vec import item_vectors, with_spare_words
 

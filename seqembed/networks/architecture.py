@@ -12,6 +12,7 @@ MAX_LAYERS = 16
 PACED = ("categories", "quantities")
 _ATTRIBUTES = 32
 Weights = dict[str, Array]
+History = list[dict[str, float]]  # a run's figures, per epoch
 Shapes = dict[str, tuple[int, ...]]
 
 

@@ -68,7 +68,7 @@ def predict(head: Head, weights: Weights, data: Encoded, last: bool = True) -> A
     def work(span: slice) -> None:
         batch = _inputs(head, data, order[span])
         view = batch_view(weights, head.row_sources(), batch)
-        result[order[span]] = engine.run(lambda w, batch: heads.outputs(engine, head, w, batch, last), view, batch)
+        result[order[span]] = heads.outputs(engine, head, view, batch, last)
 
     in_parallel(work, spans(offsets_of(data.lengths[order]), 1 << 15, 512)[::-1])
     return result

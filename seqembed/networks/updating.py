@@ -16,7 +16,7 @@ from ..data.batches import Batch, NextEventBatches, Noise
 from ..data.encoded import UNKNOWN, Encoded
 from ..progress import Report
 from . import nas
-from .architecture import Architecture, Weights
+from .architecture import Architecture, History, Weights
 from .engine import Tensor, Tensors
 from .inference import Network
 from .pretraining import Settings, batch_size, endless, token_counts
@@ -31,7 +31,6 @@ _PASSES, _OLD_PACE = 4, 100.0  # at the default learning rate, a step of one ove
 _PRIOR_COUNT = 3.0
 _CURVATURE = 4.0  # a new occurrence counts so many times, or a row with few old ones would overshoot
 _TRIALS = 8
-History = list[dict[str, float]]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ...data.arrays import Array
 from ...data.contents import Contents
 from ...data.corpus import Corpus
 from ...data.features import Features
-from ...networks.architecture import Shapes, Weights
+from ...networks.architecture import History, Shapes, Weights
 from ...progress import Report, progress
 from ..base import Encoder, checked_weights, require_between, require_count, training_corpus
 from ..resuming import Folder, resuming
@@ -23,7 +23,6 @@ logger = logging.getLogger(__name__)
 _MOST_EVENTS, _MOST_SEQUENCES = 4_000_000, 100_000  # a larger corpus is sampled for training
 MAX_NODES = 2048
 CHUNK = 1 << 19, 1 << 15  # events and sequences to encode at once
-History = list[dict[str, float]]
 
 
 class GraphEncoder(Encoder):

@@ -12,7 +12,7 @@ from ...data.contents import Contents
 from ...data.corpus import Corpus, as_corpus
 from ...data.graphs import VIEWS, Walks
 from ...errors import InputError, require_choice
-from ...networks.architecture import Shapes, Weights
+from ...networks.architecture import History, Shapes, Weights
 from ...networks.engine import NumpyEngine
 from ...networks.graphs import collective, fitting
 from ...progress import Report
@@ -20,7 +20,7 @@ from ..base import require_between, training_corpus
 from ..per_sequence import per_sequence
 from ..resuming import Folder, resuming
 from ..storage import State
-from .base import GraphEncoder, History
+from .base import GraphEncoder
 
 
 class CollectiveEncoder(GraphEncoder):

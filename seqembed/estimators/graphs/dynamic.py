@@ -12,13 +12,13 @@ from ...data.arrays import Array, offsets_of, ranges
 from ...data.batches import Batch
 from ...data.contents import Contents
 from ...data.graphs import Walks, Window
-from ...networks.architecture import Shapes, Weights, random_weights
+from ...networks.architecture import History, Shapes, Weights, random_weights
 from ...networks.graphs import dynamic, fitting
 from ...networks.graphs.dynamic import PIECE
 from ...progress import Report
 from ..base import require_between, require_count
 from ..storage import State
-from .base import CHUNK, GraphEncoder, History
+from .base import CHUNK, GraphEncoder
 from .reduction import checked_indices, root_shares, widespread_edges
 
 _HIDDEN = 0.25  # the share of windows that training rebuilds from earlier ones alone

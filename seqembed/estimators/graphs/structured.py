@@ -15,13 +15,13 @@ from ...data.contents import Contents
 from ...data.graphs import Walks
 from ...data.substructures import CORE, DIAGONAL, busiest, core_columns, search
 from ...errors import InputError, require_choice
-from ...networks.architecture import Shapes, Weights, random_weights
+from ...networks.architecture import History, Shapes, Weights, random_weights
 from ...networks.engine import NumpyEngine
 from ...networks.graphs import fitting, structured
 from ...progress import Report
 from ..base import require_between, require_count
 from ..storage import State
-from .base import GraphEncoder, History
+from .base import GraphEncoder
 from .reduction import checked_indices, root_shares, widespread_edges
 
 _DROPOUT = 0.2

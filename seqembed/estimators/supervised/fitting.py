@@ -11,7 +11,7 @@ from ...data.arrays import Array
 from ...data.summaries import Summaries
 from ...kernels.threads import in_parallel
 from ...networks import finetuning
-from ...networks.architecture import Weights, attribute_pace
+from ...networks.architecture import History, Weights, attribute_pace
 from ...networks.finetuning import Examples, FineTuner
 from ...networks.heads import Head
 from ...progress import counting, progress
@@ -21,7 +21,6 @@ from .starting import Start
 from .trees import MOST_CLASSES, Forest, fit_trees, raw_outputs, tree_classes
 
 _MOST_TARGETS_AT_ONCE = 200_000  # rows times classes, past which LightGBM makes good use of threads by itself
-History = list[dict[str, float]]
 
 
 @dataclass(frozen=True)
